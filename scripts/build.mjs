@@ -1,0 +1,27 @@
+import { rmSync } from 'node:fs';
+import { build } from 'esbuild';
+
+const outdir = process.env.KUBEGATE_DIST ?? 'dist';
+
+rmSync(outdir, { recursive: true, force: true });
+await build({
+  entryPoints: { index: 'src/index.ts', worker: 'src/output/worker.ts' },
+  outdir,
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  minifyWhitespace: true,
+  minifySyntax: true,
+  // The SDK's default shim loads Ajv, which costs start-up time and validates nothing that kubegate uses.
+  alias: { '@modelcontextprotocol/server/_shims': './scripts/sdk-shims.mjs' },
+  // Bundled CommonJS packages expect these.
+  banner: {
+    js: [
+      `import { createRequire as __createRequire } from 'node:module';`,
+      `const require = __createRequire(import.meta.url), __dirname = '.', __filename = '';`,
+    ].join(''),
+  },
+  logLevel: 'warning',
+});

@@ -1,0 +1,25 @@
+import { defineConfig } from 'vitest/config';
+
+const onCluster = {
+  globalSetup: 'tests/cluster/global-setup.ts',
+  testTimeout: 120_000,
+  hookTimeout: 240_000,
+  expect: { poll: { timeout: 90_000, interval: 250 } },
+};
+
+export default defineConfig({
+  test: {
+    maxWorkers: 3,
+    projects: [
+      {
+        test: {
+          name: 'unit',
+          include: ['tests/unit/**/*.test.ts'],
+          setupFiles: 'tests/support/seed.ts',
+          testTimeout: 60_000,
+        },
+      },
+      { test: { name: 'e2e', include: ['tests/e2e/**/*.test.ts'], ...onCluster } },
+    ],
+  },
+});
