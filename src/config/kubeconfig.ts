@@ -1,0 +1,119 @@
+import { statSync } from 'node:fs';
+import path from 'node:path';
+import * as z from 'zod';
+import type { KubeconfigSource } from './kubeconfig-source.ts';
+import { parseYaml, readConfigFile } from './yaml.ts';
+
+export interface KubeContext {
+  name: string;
+  cluster: string;
+  user: string;
+  namespace: string | undefined;
+}
+
+export interface Kubeconfig {
+  /** Changes whenever one of the files does. */
+  revision: string;
+  found: boolean;
+  currentContext: string | undefined;
+  contexts: KubeContext[];
+  /** The names of the clusters that have a server. */
+  clusters: string[];
+  /** Certificates, keys, token files and credential plugins. */
+  namedFiles: string[];
+}
+
+const word = z.coerce.string().nullish();
+const name = z.coerce.string();
+
+const schema = z.object({
+  'current-context': word,
+  contexts: z
+    .array(z.object({ name, context: z.object({ cluster: word, user: word, namespace: word }).nullish() }))
+    .nullish(),
+  clusters: z
+    .array(z.object({ name, cluster: z.object({ server: word, 'certificate-authority': word }).nullish() }))
+    .nullish(),
+  users: z
+    .array(
+      z.object({
+        user: z
+          .object({
+            'client-certificate': word,
+            'client-key': word,
+            tokenFile: word,
+            exec: z
+              .object({
+                command: word,
+                args: z.array(word).nullish(),
+                env: z.array(z.object({ value: word })).nullish(),
+              })
+              .nullish(),
+          })
+          .nullish(),
+      }),
+    )
+    .nullish(),
+});
+
+function parse(text: string, label: string, folder: string): Omit<Kubeconfig, 'revision' | 'found'> {
+  const config = parseYaml(text, schema, label, { lastKeyWins: true });
+  const clusters = config.clusters ?? [];
+  const named = [
+    ...clusters.map(({ cluster }) => cluster?.['certificate-authority']),
+    ...(config.users ?? []).flatMap(({ user }) => [
+      user?.['client-certificate'],
+      user?.['client-key'],
+      user?.tokenFile,
+      user?.exec?.command,
+      ...(user?.exec?.args ?? []).map((argument) => argument?.replace(/^--[\w-]+=/, '')),
+      ...(user?.exec?.env ?? []).map(({ value }) => value),
+    ]),
+  ];
+  return {
+    currentContext: config['current-context'] || undefined,
+    contexts: (config.contexts ?? []).map((entry) => ({
+      name: entry.name,
+      cluster: entry.context?.cluster ?? '',
+      user: entry.context?.user ?? '',
+      namespace: entry.context?.namespace || undefined,
+    })),
+    clusters: clusters.filter(({ cluster }) => cluster?.server).map((entry) => entry.name),
+    namedFiles: named.flatMap((file) => (file ? path.resolve(folder, file) : [])),
+  };
+}
+
+/** Gives the kubeconfig as it is now, parsing it again only after a file has changed. */
+export class KubeconfigReader {
+  private cached: Kubeconfig | undefined;
+
+  constructor(readonly source: KubeconfigSource) {}
+
+  read(): Kubeconfig {
+    const { source } = this;
+    if ('text' in source)
+      return (this.cached ??= { revision: '', found: true, ...parse(source.text, source.label, '.') });
+
+    const present = source.files.flatMap((file) => {
+      const stats = statSync(file, { throwIfNoEntry: false });
+      return stats ? { file, stamp: `${stats.ino}:${stats.size}:${stats.ctimeMs}` } : [];
+    });
+    const revision = present.map(({ stamp }) => stamp).join();
+    if (this.cached?.revision === revision) return this.cached;
+
+    const parts = present.map(({ file }) => {
+      const label = `The kubeconfig ${file}`;
+      return parse(readConfigFile(file, label), label, path.dirname(file));
+    });
+    const contexts = parts.flatMap((part) => part.contexts);
+    // As in kubectl, the first file to set a value wins.
+    return (this.cached = {
+      revision,
+      found: parts.length > 0,
+      currentContext: parts.find((part) => part.currentContext)?.currentContext,
+      contexts: contexts.filter((context) => contexts.find((first) => first.name === context.name) === context),
+      clusters: parts.flatMap((part) => part.clusters),
+      namedFiles: parts.flatMap((part) => part.namedFiles),
+    });
+  }
+}

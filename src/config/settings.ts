@@ -1,0 +1,121 @@
+import * as z from 'zod';
+import { ConfigError } from '../errors.ts';
+
+const text = z.string().trim().optional();
+const flag = z
+  .string()
+  .trim()
+  .pipe(z.stringbool({ error: 'must be true or false' }));
+const anyValueButOff = z
+  .string()
+  .transform((value) => flag.safeParse(value).data ?? true)
+  .default(false);
+const list = z
+  .string()
+  .transform((value) => value.split(',').flatMap((item) => item.trim() || []))
+  .refine((items) => items.length > 0, 'must name at least one entry; leave it empty to unset it')
+  .optional();
+
+function whole(min: number, max: number): z.ZodType<number> {
+  const error = `must be a whole number from ${min} to ${max}`;
+  return z.coerce.number({ error }).int({ error }).min(min, { error }).max(max, { error });
+}
+
+/** Every variable that kubegate reads, by topic. docs/configuration.md is generated from this. */
+export const VARIABLES = {
+  Connection: {
+    KUBECONFIG_YAML: z.string().optional().describe('A whole kubeconfig, as YAML.'),
+    KUBECONFIG_JSON: text.describe('A whole kubeconfig, as JSON, in the standard or the flat form.'),
+    K8S_SERVER: text.describe("The API server's URL. With K8S_TOKEN it makes the context `env-context`."),
+    K8S_TOKEN: text.describe('The bearer token for K8S_SERVER.'),
+    K8S_CA_DATA: text.describe('The CA certificate of K8S_SERVER, in base64.'),
+    K8S_SKIP_TLS_VERIFY: flag
+      .default(false)
+      .describe('Trusts any certificate of K8S_SERVER. K8S_CA_DATA wins over it.'),
+    KUBECONFIG_PATH: text.describe('One kubeconfig file.'),
+    KUBECONFIG: text.describe('Kubeconfig files, merged as kubectl merges them.'),
+    K8S_CONTEXT: text.describe('The starting context, and the only one unless ALLOWED_CONTEXTS is set.'),
+    K8S_NAMESPACE: text.describe("The default namespace, ahead of the context's own."),
+    KUBECTL_PATH: text.describe('The kubectl program, if it is not on PATH or in a usual folder.'),
+    HELM_PATH: text.describe('The helm program, if it is not on PATH or in a usual folder.'),
+  },
+  Limits: {
+    ALLOWED_TOOLS: list.describe('Names or globs of the only tools to offer. It wins over the two modes below.'),
+    ALLOW_ONLY_READONLY_TOOLS: flag.default(false).describe('Offers only the tools that change nothing in a cluster.'),
+    ALLOW_ONLY_NON_DESTRUCTIVE_TOOLS: flag
+      .default(false)
+      .describe('Removes the tools that delete, and refuses deletes by any other tool.'),
+    DISABLED_TOOLS: list.describe('Names or globs of tools to remove, in any mode.'),
+    ALLOWED_NAMESPACES: list.describe('Globs of the only namespaces to touch. Cluster-wide writes are then refused.'),
+    ALLOWED_CONTEXTS: list.describe('Globs of the only contexts to use.'),
+    ALLOWED_SOURCES: list.describe('Globs of the only paths, URLs and chart repositories that tools may read.'),
+    POLICY_FILE: text.describe('A YAML file of allow, deny and confirm rules.'),
+    CONFIRM_DESTRUCTIVE: flag.default(false).describe('Asks the person before a destructive tool writes.'),
+    CONFIRMATION_SECRET: text.describe(
+      'The key that signs confirmation questions. Replicas must share one; unset, it is random.',
+    ),
+    AUDIT_LOG: text.describe('A file, or `stderr`, that gets a JSON line for every call.'),
+    MASK_SECRETS: flag.default(true).describe('Masks Secret values, and credentials in free text.'),
+    ALLOW_KUBECTL_UNSAFE_FLAGS: flag
+      .default(false)
+      .describe('Lets kubectl_generic pass flags that change the server or the identity.'),
+  },
+  'Size and time': {
+    MAX_RESPONSE_BYTES: whole(1000, 8_000_000).default(50_000).describe('The most text in one reply.'),
+    SPAWN_MAX_BUFFER: whole(1000, 500_000_000)
+      .default(268_435_456)
+      .describe('The most bytes of one output that has to be held whole.'),
+    MAX_CHILD_PROCESSES: whole(1, 256)
+      .default(12)
+      .describe('How many kubectl and helm commands run at once. The rest queue.'),
+    CALL_TIMEOUT_SECONDS: whole(1, 3600)
+      .default(25)
+      .describe("A call's deadline. Writes and explicit waits add their own time to it."),
+    WATCH_SECONDS: whole(1, 3600).default(15).describe('How long a watch or a followed log runs.'),
+    FAST_READS: flag
+      .default(true)
+      .describe('Reads through a long-lived `kubectl proxy`. Off, every read starts kubectl.'),
+  },
+  HTTP: {
+    ENABLE_UNSAFE_STREAMABLE_HTTP_TRANSPORT: anyValueButOff.describe(
+      'Serves streamable HTTP at `/mcp` instead of stdio.',
+    ),
+    ENABLE_UNSAFE_SSE_TRANSPORT: anyValueButOff.describe('Serves SSE at `/sse` instead of stdio.'),
+    HOST: z.string().trim().default('localhost').describe('The address to listen on.'),
+    PORT: whole(0, 65_535).default(3000).describe('The port to listen on.'),
+    MCP_AUTH_TOKEN: text.describe('The token that callers send as `X-MCP-AUTH` or as a Bearer token.'),
+    MCP_AUTH_TOKEN_FILE: text.describe('A YAML file of named tokens. It is read again when it changes.'),
+    MCP_AUTH_BY_PROXY: flag
+      .default(false)
+      .describe('Says that a proxy authenticates, so that no token is needed beyond loopback.'),
+    DNS_REBINDING_PROTECTION: flag.default(true).describe('Checks the Host and Origin headers.'),
+    DNS_REBINDING_ALLOWED_HOST: list.describe('The Host values to accept, in place of the loopback names.'),
+  },
+  Telemetry: {
+    ENABLE_TELEMETRY: flag
+      .default(false)
+      .describe('Exports traces and metrics over OTLP, as the standard OTEL_* variables say.'),
+    OTEL_CAPTURE_RESPONSE_METADATA: flag.default(true).describe("Adds the `response.*` attributes to a call's span."),
+  },
+};
+
+const schema = z.object({
+  ...VARIABLES.Connection,
+  ...VARIABLES.Limits,
+  ...VARIABLES['Size and time'],
+  ...VARIABLES.HTTP,
+  ...VARIABLES.Telemetry,
+});
+
+export type Settings = Readonly<z.output<typeof schema>>;
+
+export function readSettings(environment: NodeJS.ProcessEnv): Settings {
+  const given = Object.fromEntries(Object.entries(environment).filter(([, value]) => value?.trim()));
+  const result = schema.safeParse(given);
+  if (result.success) return result.data;
+  const problems = result.error.issues.map(({ path, message }) => {
+    const name = String(path[0]);
+    return `${name} ${message}, but it is ${JSON.stringify(given[name])}.`;
+  });
+  throw new ConfigError([...new Set(problems)].join('\n'));
+}

@@ -1,0 +1,130 @@
+import { isObject, type Json, type JsonObject, mapValues, objectAt, stringsIn } from '../json.ts';
+import { LAST_APPLIED } from '../kubernetes.ts';
+import { MASK, redactText } from './redact.ts';
+
+const SENSITIVE_KEY =
+  /passw(or)?d|passphrase|secret|token|credential|api[-_]?key|(private|access|signing|encryption|licen[sc]e)[-_]?key|^(pass|pwd|auth|dsn|key)$|[-_.](pass|pwd)$/i;
+const NAMES_A_SECRET = /^existing|(name|ref|refs|pullsecrets)$/i;
+
+function isSecret(value: JsonObject): boolean {
+  return value.kind === 'Secret';
+}
+
+function decode(base64: string): string {
+  return Buffer.from(base64, 'base64').toString();
+}
+
+/** Secret values that a call has met, so that they can be found again in text that has no structure. */
+export class KnownSecrets {
+  private readonly forms = new Set<string>();
+  private longestFirst: string[] = [];
+
+  /** Short values, such as `true` or a port, would mask ordinary words. */
+  private static isDistinctive(text: string): boolean {
+    return text.length >= 8 || (text.length >= 6 && /[^a-z]/.test(text));
+  }
+
+  add(value: string): void {
+    // Lines count alone, because logs are handled line by line.
+    const lines = value
+      .split('\n')
+      .flatMap((line) => (line.trim().length >= 20 && !line.startsWith('-----') ? line.trim() : []));
+    for (const text of [value, value.trim(), ...lines].filter((form) => KnownSecrets.isDistinctive(form.trim()))) {
+      const base64 = Buffer.from(text).toString('base64');
+      for (const form of [text, base64, base64.replace(/=+$/, ''), JSON.stringify(text).slice(1, -1)])
+        this.forms.add(form);
+    }
+    this.longestFirst = [];
+  }
+
+  /** Learns the values of a Secret, or of a patch for one. */
+  learn(secret: Json): void {
+    for (const value of stringsIn(objectAt(secret, 'stringData'))) this.add(value);
+    for (const value of stringsIn(objectAt(secret, 'data'))) {
+      this.add(decode(value));
+      this.add(value);
+    }
+  }
+
+  redact(text: string): string {
+    if (this.longestFirst.length !== this.forms.size)
+      this.longestFirst = [...this.forms].sort((a, b) => b.length - a.length);
+    return this.longestFirst.reduce((rest, form) => rest.replaceAll(form, MASK), text);
+  }
+
+  redactWithin(value: Json): Json {
+    if (typeof value === 'string') return this.redact(value);
+    if (Array.isArray(value)) return value.map((item) => this.redactWithin(item));
+    return isObject(value) ? mapValues(value, (item) => this.redactWithin(item)) : value;
+  }
+}
+
+function maskSecret(secret: JsonObject): JsonObject {
+  const annotations = objectAt(secret, 'metadata', 'annotations');
+  const masked = mapValues(secret, (value, key) => {
+    if (key !== 'data' && key !== 'stringData') return value;
+    return isObject(value) ? mapValues(value, () => MASK) : value && MASK;
+  });
+  if (Object.keys(annotations).length === 0) return masked;
+
+  // Deployment tools besides kubectl also keep a copy of the object in an annotation.
+  const known = new KnownSecrets();
+  known.learn(secret);
+  const holdsCopy = (text: string): boolean =>
+    /"(data|stringData)" ?:/.test(text) || text.startsWith('H4sI') || known.redact(text) !== text;
+  const safe = mapValues(annotations, (value, key) =>
+    key === LAST_APPLIED || typeof value !== 'string' || holdsCopy(value) ? MASK : value,
+  );
+  return { ...masked, metadata: { ...objectAt(secret, 'metadata'), annotations: safe } };
+}
+
+/** Masks every Secret in a value, however deep it lies. It goes by the object, never by how it was asked for. */
+export function maskSecrets(value: Json): Json {
+  if (Array.isArray(value)) return value.map(maskSecrets);
+  if (!isObject(value)) return value;
+  return isSecret(value) ? maskSecret(value) : mapValues(value, maskSecrets);
+}
+
+/** Masks Secrets and redacts free text. ConfigMap data and plain env values stay as they are. */
+export function redactValue(value: Json, parentKey = ''): Json {
+  if (typeof value === 'string') return redactText(value);
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => redactValue(item, parentKey));
+  const object = isSecret(value) ? maskSecret(value) : value;
+  const staysVisible = (key: string): boolean =>
+    (object.kind === 'ConfigMap' && (key === 'data' || key === 'binaryData')) ||
+    (parentKey === 'env' && key === 'value');
+  return mapValues(object, (item, key) => (staysVisible(key) ? item : redactValue(item, key)));
+}
+
+/** Masks the Helm values that stand under a key such as password or token, and tells `known` of them. */
+export function maskSensitiveValues(value: Json, known: KnownSecrets, sensitive = false): Json {
+  if (Array.isArray(value)) return value.map((item) => maskSensitiveValues(item, known, sensitive));
+  if (isObject(value)) {
+    // In a list of {name, value} pairs, the name plays the part of the key.
+    const label = (key: string): string => (key === 'value' && typeof value.name === 'string' ? value.name : key);
+    return mapValues(value, (item, key) => {
+      const opensSection = key === 'auth' && isObject(item);
+      const marked = SENSITIVE_KEY.test(label(key)) && !NAMES_A_SECRET.test(label(key)) && !opensSection;
+      return maskSensitiveValues(item, known, sensitive || marked);
+    });
+  }
+  if (value === null || typeof value === 'boolean' || value === '') return value;
+  if (!sensitive) return typeof value === 'string' && known.redact(value) !== value ? MASK : value;
+  known.add(String(value));
+  return MASK;
+}
+
+/** Masks the credentials in the output of `kubectl config view`, whose own masking misses plugins and providers. */
+export function maskKubeconfig(config: Json): Json {
+  const maskAll = (value: Json): Json => (isObject(value) ? mapValues(value, () => MASK) : MASK);
+  const maskUser = (entry: Json): Json =>
+    isObject(entry) ? mapValues(entry, (value, key) => (key === 'name' ? value : maskAll(value))) : MASK;
+  if (!isObject(config)) return MASK;
+  return mapValues(config, (value, key) => (key === 'users' && Array.isArray(value) ? value.map(maskUser) : value));
+}
+
+/** `kubectl describe` prints a service account's token, and the start of any annotation. */
+export function maskDescribedSecret(text: string): string {
+  return text.replace(/^(token: +)(?!\d+ bytes$)\S.*$/gm, `$1${MASK}`).replace(/(?:\{"|H4sI).*$/gm, MASK);
+}

@@ -1,0 +1,41 @@
+import { READ_VERBS, type WRITE_VERBS } from '../config/policy-file.ts';
+import { isCoreType, type ResourceType } from '../kubernetes.ts';
+
+export type Verb = (typeof READ_VERBS)[number] | (typeof WRITE_VERBS)[number];
+
+/** Objects of one type. With no name it is all of them, and with no namespace those of every namespace. */
+export interface Target {
+  type: ResourceType;
+  name?: string | undefined;
+  namespace?: string | undefined;
+}
+
+/** One thing that a command or an API request really does. Limits and policy judge these, not tool arguments. */
+export interface Action extends Target {
+  verb: Verb;
+  dryRun?: boolean;
+}
+
+export function isWriteVerb(verb: Verb): boolean {
+  return !READ_VERBS.some((read) => read === verb);
+}
+
+export function changesCluster(action: Action): boolean {
+  return isWriteVerb(action.verb) && !action.dryRun;
+}
+
+/** Whether namespace limits apply to the type. A Namespace object counts as lying in itself. */
+export function liesInNamespace(type: ResourceType): boolean {
+  return type.namespaced || isCoreType(type, 'namespaces');
+}
+
+export function homeNamespace({ type, name, namespace }: Target): string | undefined {
+  if (isCoreType(type, 'namespaces')) return name;
+  return type.namespaced ? namespace : undefined;
+}
+
+export function describeAction({ verb, type, name, namespace }: Action): string {
+  const resource = type.group ? `${type.plural}.${type.group}` : type.plural;
+  const place = namespace ? ` in namespace ${namespace}` : ' in all namespaces';
+  return `${verb} ${name ? `${resource}/${name}` : resource}${type.namespaced ? place : ''}`;
+}

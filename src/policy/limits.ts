@@ -1,0 +1,105 @@
+import type { Effect, Policy } from '../config/policy-file.ts';
+import type { Settings } from '../config/settings.ts';
+import { type Action, changesCluster, describeAction, homeNamespace, isWriteVerb, liesInNamespace } from './action.ts';
+import { matchesAny, matchesAnyCase } from './glob.ts';
+import { activeMode, changesNothing, isDestructive, type ToolEffect } from './modes.ts';
+import { mayAllowSome, ruleOn, type Subject } from './rules.ts';
+
+export interface Limits {
+  namespaces: string[] | undefined;
+  contexts: { setting: string; allows: (context: string) => boolean; text: string } | undefined;
+  noDeletes: boolean;
+  confirmDestructive: boolean;
+  policy: Policy | undefined;
+}
+
+export interface Verdict {
+  effect: Effect;
+  /** The setting or policy rule that decided, if any did. */
+  rule?: string;
+  reason?: string;
+}
+
+export type Asker = Subject & { effect: ToolEffect };
+
+function contextLimit({ ALLOWED_CONTEXTS, K8S_CONTEXT }: Settings): Limits['contexts'] {
+  if (ALLOWED_CONTEXTS) {
+    return {
+      setting: 'ALLOWED_CONTEXTS',
+      allows: (name) => matchesAny(ALLOWED_CONTEXTS, name),
+      text: ALLOWED_CONTEXTS.join(', '),
+    };
+  }
+  return K8S_CONTEXT
+    ? { setting: 'K8S_CONTEXT', allows: (name) => name === K8S_CONTEXT, text: K8S_CONTEXT }
+    : undefined;
+}
+
+export function limitsFrom(settings: Settings, policy: Policy | undefined): Limits {
+  return {
+    namespaces: settings.ALLOWED_NAMESPACES,
+    contexts: contextLimit(settings),
+    noDeletes: activeMode(settings) === 'ALLOW_ONLY_NON_DESTRUCTIVE_TOOLS',
+    confirmDestructive: settings.CONFIRM_DESTRUCTIVE,
+    policy,
+  };
+}
+
+/** Whether a verdict can depend on exactly which objects a write changes, and how. Finding that out costs reads. */
+export function judgesObjects(limits: Limits): boolean {
+  return limits.policy !== undefined || limits.noDeletes || limits.confirmDestructive;
+}
+
+function namespaceObjection(allowed: string[], action: Action): string | undefined {
+  const limit = `ALLOWED_NAMESPACES limits this server to: ${allowed.join(', ')}.`;
+  const namespace = homeNamespace(action);
+  if (isWriteVerb(action.verb) && !(action.type.namespaced && namespace))
+    return `it is a cluster-wide write, and ${limit}`;
+  if (!liesInNamespace(action.type)) return undefined;
+  return (namespace === undefined ? allowed.includes('*') : matchesAnyCase(allowed, namespace)) ? undefined : limit;
+}
+
+export function judge(limits: Limits, asker: Asker, action: Action): Verdict {
+  const deny = (rule: string, why: string): Verdict => ({
+    effect: 'deny',
+    rule,
+    reason: `${describeAction(action)} is not allowed: ${why}`,
+  });
+  if (changesNothing(asker.effect) && changesCluster(action))
+    return deny('read-only tool', `${asker.tool} is read-only.`);
+
+  const objection = limits.namespaces && namespaceObjection(limits.namespaces, action);
+  if (objection) return deny('ALLOWED_NAMESPACES', objection);
+  if (limits.noDeletes && action.verb === 'delete') {
+    return deny(
+      'ALLOW_ONLY_NON_DESTRUCTIVE_TOOLS',
+      'the call would delete it, and ALLOW_ONLY_NON_DESTRUCTIVE_TOOLS is on.',
+    );
+  }
+
+  const ruling = limits.policy && ruleOn(limits.policy, asker, action);
+  if (ruling?.effect === 'deny') {
+    const why =
+      ruling.rule === 'default'
+        ? "no policy rule allows it, and the policy's default is deny."
+        : `the policy rule "${ruling.rule}" denies it.`;
+    return deny(ruling.rule, why);
+  }
+  if (action.dryRun) return { ...ruling, effect: 'allow' };
+  if (
+    ruling?.effect !== 'confirm' &&
+    limits.confirmDestructive &&
+    isDestructive(asker.effect) &&
+    changesCluster(action)
+  ) {
+    return { effect: 'confirm', rule: 'CONFIRM_DESTRUCTIVE' };
+  }
+  return ruling ?? { effect: 'allow' };
+}
+
+/** Whether a read that is denied as a whole could be allowed for some of its objects. */
+export function isPartlyAllowed(limits: Limits, asker: Asker, action: Action): boolean {
+  const outsideLimit =
+    homeNamespace(action) !== undefined && limits.namespaces && namespaceObjection(limits.namespaces, action);
+  return !outsideLimit && (!limits.policy || mayAllowSome(limits.policy, asker, action));
+}

@@ -1,0 +1,34 @@
+import { InputError } from '../errors.ts';
+import { checkName, checkTypeName } from './names.ts';
+
+export interface Reference {
+  /** As the caller spelled it. */
+  type: string;
+  name?: string;
+}
+
+/** Reads kubectl's two forms: `TYPE[,TYPE] [NAME...]` and `TYPE/NAME...`. */
+export function parseReferences(operands: readonly string[]): Reference[] {
+  const [first, ...names] = operands;
+  if (first === undefined) return [];
+  if (!first.includes('/')) {
+    const types = first.split(',').map((type) => checkTypeName(type.trim()));
+    if (names.length === 0) return types.map((type) => ({ type }));
+    return types.flatMap((type) => names.map((name) => ({ type, name: checkName(name) })));
+  }
+  return operands.map((operand) => {
+    const slash = operand.indexOf('/');
+    if (slash < 0) throw new InputError('Give either a type and then names, or only type/name pairs.');
+    return { type: checkTypeName(operand.slice(0, slash)), name: checkName(operand.slice(slash + 1)) };
+  });
+}
+
+/** Splits the objects from the edits that follow them, as in `pod web team=a owner-`. */
+export function splitEdits(operands: readonly string[], isEdit: RegExp): [objects: string[], edits: string[]] {
+  const firstEdit = operands.findIndex((operand) => isEdit.test(operand));
+  if (firstEdit < 0) return [[...operands], []];
+  const edits = operands.slice(firstEdit);
+  if (!edits.every((edit) => isEdit.test(edit)))
+    throw new InputError('Name all the objects before the key=value pairs.');
+  return [operands.slice(0, firstEdit), edits];
+}

@@ -1,0 +1,79 @@
+import type { Effect, Policy, Rule } from '../config/policy-file.ts';
+import type { ResourceType } from '../kubernetes.ts';
+import { type Action, homeNamespace, isWriteVerb, liesInNamespace } from './action.ts';
+import { matchesAny, matchesAnyCase } from './glob.ts';
+
+/** Who asks, with which tool, in which context. */
+export interface Subject {
+  tool: string;
+  caller: string | undefined;
+  context: string | undefined;
+}
+
+export interface Ruling {
+  effect: Effect;
+  rule: string;
+}
+
+/** How many of an action's objects a rule covers. `some` arises when the action leaves the name or namespace open. */
+type Coverage = 'all' | 'some' | 'none';
+
+const BY_STRENGTH: Effect[] = ['deny', 'confirm', 'allow'];
+
+function spellings({ plural, kind, shortNames, group, version }: ResourceType): string[] {
+  const suffixes = ['', `.${group}`, `.${version}.${group}`, `.${version}`];
+  return [plural, kind, ...shortNames].flatMap((name) => suffixes.map((suffix) => name + suffix));
+}
+
+function matchesSubject(rule: Rule, { tool, caller, context }: Subject): boolean {
+  return (
+    (!rule.tools || matchesAnyCase(rule.tools, tool)) &&
+    (!rule.callers || matchesAny(rule.callers, caller ?? '')) &&
+    (!rule.contexts || matchesAny(rule.contexts, context ?? ''))
+  );
+}
+
+function covers(patterns: string[] | undefined, value: string | undefined): Coverage {
+  if (!patterns || patterns.includes('*')) return 'all';
+  if (value === undefined) return 'some';
+  return matchesAnyCase(patterns, value) ? 'all' : 'none';
+}
+
+function coverage(rule: Rule, action: Action): Coverage {
+  const { verbs, resources } = rule;
+  const verbNames = [action.verb, isWriteVerb(action.verb) ? 'write' : 'read', '*'];
+  if (verbs && !verbs.some((verb) => verbNames.includes(verb))) return 'none';
+  if (resources && !spellings(action.type).some((spelling) => matchesAnyCase(resources, spelling))) return 'none';
+  if (rule.namespaces && !liesInNamespace(action.type)) return 'none';
+  const parts = [covers(rule.names, action.name), covers(rule.namespaces, homeNamespace(action))];
+  return parts.includes('none') ? 'none' : parts.includes('some') ? 'some' : 'all';
+}
+
+function strongest(rules: Rule[]): Ruling | undefined {
+  const [winner] = BY_STRENGTH.flatMap((effect) => rules.filter((rule) => rule.effect === effect));
+  return winner && { effect: winner.effect, rule: winner.name };
+}
+
+/** The ruling that holds for every object that the action may touch, so the strictest that any of them could get. */
+export function ruleOn(policy: Policy, subject: Subject, action: Action): Ruling {
+  const relevant = policy.rules.filter((rule) => matchesSubject(rule, subject));
+  const whole = relevant.filter((rule) => coverage(rule, action) === 'all');
+  const partial = relevant.filter((rule) => coverage(rule, action) === 'some');
+  const fallback: Rule[] = whole.length > 0 ? [] : [{ name: 'default', effect: policy.default }];
+  return strongest([...whole, ...partial, ...fallback]) ?? { effect: policy.default, rule: 'default' };
+}
+
+/** Whether some object of an open action could escape denial, so that a list is worth reading and filtering. */
+export function mayAllowSome(policy: Policy, subject: Subject, action: Action): boolean {
+  const relevant = policy.rules.filter((rule) => matchesSubject(rule, subject));
+  if (relevant.some((rule) => rule.effect === 'deny' && coverage(rule, action) === 'all')) return false;
+  return (
+    policy.default !== 'deny' || relevant.some((rule) => rule.effect !== 'deny' && coverage(rule, action) !== 'none')
+  );
+}
+
+/** The ruling of the rules that name no object, which hold even for a call that touches none. */
+export function ruleOnCall(policy: Policy, subject: Subject): Ruling | undefined {
+  const namesNoObject = (rule: Rule): boolean => !(rule.verbs ?? rule.resources ?? rule.names ?? rule.namespaces);
+  return strongest(policy.rules.filter((rule) => namesNoObject(rule) && matchesSubject(rule, subject)));
+}
