@@ -1,0 +1,92 @@
+import { existsSync, writeFileSync } from 'node:fs';
+import path from 'node:path';
+import type { KubeContext, Kubeconfig, KubeconfigReader } from '../config/kubeconfig.ts';
+import { CallError, InputError, Refusal } from '../errors.ts';
+import type { Limits } from '../policy/limits.ts';
+import type { PrivateFolder } from './private-folder.ts';
+
+/** What one call needs to reach its cluster. */
+export interface Connection {
+  context: string;
+  namespace: string | undefined;
+  /** Changes when the kubeconfig does. */
+  revision: string;
+}
+
+/** The kubeconfig's contexts, and which of them is in use. Switching never writes to the user's files. */
+export class Contexts {
+  private privateCopy: string | undefined;
+
+  constructor(
+    readonly kubeconfig: KubeconfigReader,
+    private chosen: string | undefined,
+    private readonly limit: Limits['contexts'],
+    private readonly folder: PrivateFolder,
+  ) {}
+
+  current(): string | undefined {
+    return this.chosen ?? this.kubeconfig.read().currentContext;
+  }
+
+  list(): KubeContext[] {
+    return this.allowedIn(this.load());
+  }
+
+  switchTo(name: string): void {
+    this.chosen = this.connect(name).context;
+  }
+
+  connect(requested: string | undefined): Connection {
+    const config = this.load();
+    const name = requested ?? this.chosen ?? config.currentContext;
+    const choices = (): string =>
+      `The contexts are: ${
+        this.allowedIn(config)
+          .map((context) => context.name)
+          .join(', ') || 'none'
+      }.`;
+    if (name === undefined)
+      throw new CallError(`No current context is set. Pass the context argument or set K8S_CONTEXT. ${choices()}`);
+
+    const context = config.contexts.find((candidate) => candidate.name === name);
+    if (!context)
+      throw new InputError(`error: context "${name}" does not exist: it was not found in the kubeconfig. ${choices()}`);
+    if (this.limit && !this.limit.allows(name)) {
+      throw new Refusal(
+        this.limit.setting,
+        `the context "${name}" is not allowed: ${this.limit.setting} limits this server to: ${this.limit.text}.`,
+      );
+    }
+    // Without a server, kubectl would try localhost:8080.
+    if (!config.clusters.includes(context.cluster)) {
+      throw new CallError(
+        `The context "${name}" names the cluster "${context.cluster}", which has no server in the kubeconfig. Correct the kubeconfig.`,
+      );
+    }
+    return { context: name, namespace: context.namespace, revision: config.revision };
+  }
+
+  /** The value of KUBECONFIG for a child. Inline credentials reach it through a private file. */
+  pathList(): string {
+    const { source } = this.kubeconfig;
+    if ('files' in source) return source.files.join(path.delimiter);
+    if (!this.privateCopy || !existsSync(this.privateCopy)) {
+      this.privateCopy = this.folder.newPath();
+      writeFileSync(this.privateCopy, source.text, { mode: 0o600, flag: 'wx' });
+    }
+    return this.privateCopy;
+  }
+
+  private allowedIn(config: Kubeconfig): KubeContext[] {
+    return config.contexts.filter((context) => this.limit?.allows(context.name) ?? true);
+  }
+
+  private load(): Kubeconfig {
+    const config = this.kubeconfig.read();
+    const { source } = this.kubeconfig;
+    if (config.found || !('files' in source)) return config;
+    throw new CallError(
+      `No kubeconfig was found at ${source.files.join(', ')} (from ${source.label}). Set KUBECONFIG to your kubeconfig file, or set K8S_SERVER and K8S_TOKEN.`,
+    );
+  }
+}

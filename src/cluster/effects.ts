@@ -1,0 +1,182 @@
+import { mapConcurrently } from '../concurrency.ts';
+import { InputError } from '../errors.ts';
+import { arrayAt, type Json, parseJson, stringAt, stringifyJson } from '../json.ts';
+import { isCoreType, isKubeObject, type KubeObject, nameOf, namespaceOf } from '../kubernetes.ts';
+import { diffObjects } from '../output/diff.ts';
+import type { Action, Target, Verb } from '../policy/action.ts';
+import { flagValue, hasFlag, isOn, withFlag, withoutFlags } from '../policy/argv.ts';
+import { verbsOfChange } from '../policy/changes.ts';
+import { isDryRun } from '../policy/kubectl-parser.ts';
+import { fetchAll, fetchIfPresent } from './api.ts';
+import type { Call } from './call.ts';
+import { failure, type Invocation, launch } from './launch.ts';
+import { splitJsonStream } from './manifests.ts';
+import type { ResourceTypes } from './resource-types.ts';
+import type { Aimed } from './targets.ts';
+
+/** The commands whose payload can amount to other verbs than their own. */
+const EDITS_ANY_FIELD = ['apply', 'replace', 'patch'];
+
+export interface Change extends Target {
+  before: KubeObject | undefined;
+  after: KubeObject | undefined;
+}
+
+export function invocationOf({ command }: Aimed): Invocation {
+  return { program: 'kubectl', ...command };
+}
+
+export function stdinOf({ manifest }: Aimed): string | undefined {
+  return manifest?.map(({ object }) => stringifyJson(object)).join('\n');
+}
+
+export function actionsOfChanges(changes: readonly Change[]): Action[] {
+  return changes.flatMap(({ before, after, type, name, namespace }) =>
+    (after ? verbsOfChange(before, after) : (['delete'] satisfies Verb[])).map((verb) => ({
+      verb,
+      type,
+      name,
+      namespace,
+    })),
+  );
+}
+
+export function diffOfChanges(call: Call, changes: readonly Change[]): string {
+  return changes.map(({ before, after }) => diffObjects(before, after, call.settings.MASK_SECRETS)).join('');
+}
+
+function flatten(document: Json): Json[] {
+  return stringAt(document, 'kind') === 'List' ? arrayAt(document, 'items') : [document];
+}
+
+function outlivesDrain(pod: KubeObject): boolean {
+  const isMirror = stringAt(pod, 'metadata', 'annotations', 'kubernetes.io/config.mirror') !== undefined;
+  return (
+    isMirror || arrayAt(pod, 'metadata', 'ownerReferences').some((owner) => stringAt(owner, 'kind') === 'DaemonSet')
+  );
+}
+
+/** Works out what a kubectl command does to its targets. */
+export class Effects {
+  constructor(
+    private readonly call: Call,
+    private readonly types: ResourceTypes,
+  ) {}
+
+  /** What the command line alone says. */
+  async evident({ command, targets }: Aimed): Promise<Action[]> {
+    const { verb } = command.spec;
+    if (!verb) return [];
+    const namespace = flagValue(command, 'namespace');
+    const on = (each: Verb, list: readonly Target[] = targets): Action[] =>
+      list.map(({ type, name, namespace: home }) => ({ verb: each, type, name, namespace: home }));
+    const creating = async (type: string, name = flagValue(command, 'name')): Promise<Action[]> => {
+      const created = await this.types.one(type);
+      return targets.map((target) => ({ verb: 'create', type: created, name: name ?? target.name, namespace }));
+    };
+
+    if (command.spec.operands === 'pod') {
+      // A workload stands for whichever of its pods kubectl picks.
+      const type = await this.types.one('pods');
+      const pods = targets.map((target) =>
+        isCoreType(target.type, 'pods') || !target.type.namespaced ? target : { type, namespace },
+      );
+      const addsPod = hasFlag(command, 'copy-to') || targets.some((target) => !target.type.namespaced);
+      const copies = addsPod ? [{ verb: 'create' as const, type, name: flagValue(command, 'copy-to'), namespace }] : [];
+      return [...on(verb, pods), ...copies, ...(isOn(command, 'replace') ? on('delete', pods) : [])];
+    }
+    const actions = on(verb);
+    if (hasFlag(command, 'append-hash')) return actions.map((action) => ({ ...action, name: undefined }));
+    if (command.name === 'expose') return [...actions, ...(await creating('services'))];
+    if (command.name === 'autoscale') return [...actions, ...(await creating('horizontalpodautoscalers'))];
+    if (command.name === 'run' && isOn(command, 'expose')) return [...actions, ...(await creating('services'))];
+    if (command.name === 'drain') return [...actions, ...on('cordon')];
+    // Forced, these two delete an object and create it anew.
+    if (['apply', 'replace'].includes(command.name) && isOn(command, 'force'))
+      return [...actions, ...on('delete'), ...on('create')];
+    return actions;
+  }
+
+  /** What the command does given the cluster's present state, with a diff where there is one. */
+  async actual(aimed: Aimed): Promise<{ actions: Action[]; diff: string }> {
+    const { command, targets } = aimed;
+    const evident = await this.evident(aimed);
+    if (command.name === 'drain') return { actions: [...evident, ...(await this.evictions(aimed))], diff: '' };
+    if (!EDITS_ANY_FIELD.includes(command.name) || isDryRun(command)) return { actions: evident, diff: '' };
+
+    const subresource = flagValue(command, 'subresource');
+    if (subresource === 'scale') return { actions: evident.map((action) => ({ ...action, verb: 'scale' })), diff: '' };
+    // Nothing is sent, not even as a dry run, about an object that may be neither created nor updated.
+    const creatable = (target: Target): boolean =>
+      command.name === 'apply' && this.call.gate.allows({ ...target, verb: 'create' });
+    this.call.gate.check(
+      targets.filter((target) => !creatable(target)).map((target) => ({ ...target, verb: 'update' })),
+    );
+
+    const changes = await this.preview(aimed);
+    const reaches: Action[] =
+      subresource === 'ephemeralcontainers' ? evident.map((action) => ({ ...action, verb: 'exec' })) : [];
+    const forced = evident.filter((action) => action.verb !== 'update');
+    return { actions: [...actionsOfChanges(changes), ...forced, ...reaches], diff: diffOfChanges(this.call, changes) };
+  }
+
+  /** Each target as it is, and as a server-side dry run says that it would be. */
+  async preview(aimed: Aimed): Promise<Change[]> {
+    const { call } = this;
+    const dry = withFlag(
+      withFlag(withoutFlags(aimed.command, 'force', 'template', 'grace-period', 'timeout'), 'dry-run', 'server'),
+      'output',
+      'json',
+    );
+    const command = invocationOf({ ...aimed, command: dry });
+    const [result, live] = await Promise.all([
+      launch(call, command, { stdin: stdinOf(aimed) }),
+      mapConcurrently(aimed.targets, 8, (target) => fetchIfPresent(call, target)),
+    ]);
+    const results = splitJsonStream(result.stdout).map(parseJson).flatMap(flatten).filter(isKubeObject);
+    for (const object of [...live, ...results]) if (object?.kind === 'Secret') call.secrets.learn(object);
+
+    const keys = aimed.targets
+      .map(({ type, name, namespace }) => name && `${type.group}/${type.kind}/${namespace}/${name}`)
+      .filter(Boolean);
+    if (new Set(keys).size < keys.length)
+      throw new InputError('The manifest names one object twice. Keep one of the two.');
+    // A dry run creates nothing, so an object in a new namespace or of a new kind fails it, yet will work for real.
+    const onlyNewThingsFailed = result.stderr
+      .split('\n')
+      .every(
+        (line) =>
+          !/^error/i.test(line) ||
+          /namespaces ".*" not found|no matches for kind|resource mapping not found/.test(line),
+      );
+    if (result.code !== 0 && !(aimed.manifest && (onlyNewThingsFailed || isOn(aimed.command, 'force'))))
+      throw failure(call, command, result);
+
+    return aimed.targets.map(({ type, name, namespace }, index) => {
+      const same = (object: KubeObject): boolean =>
+        object.kind === type.kind &&
+        object.apiVersion.startsWith(type.group) &&
+        nameOf(object) === name &&
+        namespaceOf(object) === namespace;
+      return {
+        type,
+        name,
+        namespace,
+        before: live[index],
+        after: results.find(same) ?? aimed.manifest?.[index]?.object ?? live[index],
+      };
+    });
+  }
+
+  private async evictions({ command, targets }: Aimed): Promise<Action[]> {
+    const type = await this.types.one('pods');
+    const labelSelector = flagValue(command, 'pod-selector');
+    const pods = await mapConcurrently(targets, 4, ({ name }) =>
+      fetchAll(this.call, { type }, { fieldSelector: `spec.nodeName=${name}`, labelSelector, metadataOnly: true }),
+    );
+    return pods
+      .flat()
+      .filter((pod) => !outlivesDrain(pod))
+      .map((pod) => ({ verb: 'delete', type, name: nameOf(pod), namespace: namespaceOf(pod) }));
+  }
+}

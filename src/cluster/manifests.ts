@@ -1,0 +1,205 @@
+import { existsSync } from 'node:fs';
+import path from 'node:path';
+import * as z from 'zod';
+import { parseYaml } from '../config/yaml.ts';
+import { InputError, Refusal } from '../errors.ts';
+import { arrayAt, objectAt, parseJson, stringAt } from '../json.ts';
+import {
+  isKubeObject,
+  type KubeObject,
+  nameOf,
+  namespaceOf,
+  type ResourceType,
+  splitApiVersion,
+} from '../kubernetes.ts';
+import type { Target } from '../policy/action.ts';
+import { type Argv, flagValues, isOn } from '../policy/argv.ts';
+import { checkNamespace } from '../policy/names.ts';
+import { isUrl } from '../policy/source-patterns.ts';
+import type { Call } from './call.ts';
+import { invocation, launch, outputOf } from './launch.ts';
+import type { ResourceTypes } from './resource-types.ts';
+import type { Sources } from './sources.ts';
+
+const MOST_OBJECTS = 2000;
+const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+const references = z.array(z.string()).nullish();
+const kustomization = z.object({
+  resources: references,
+  bases: references,
+  components: references,
+  generators: references,
+  transformers: references,
+  validators: references,
+});
+
+/** An object of a manifest, with its type resolved and its namespace settled. */
+export interface Placed extends Target {
+  object: KubeObject;
+}
+
+interface Placement {
+  /** A namespace that no object may contradict. */
+  required?: string | undefined;
+  fallback: string;
+  /** Accepts kinds that the cluster does not serve, as a release's stored manifest may hold. */
+  lenient?: boolean;
+}
+
+/** Taken to be cluster-scoped unless it names a namespace, which is the stricter reading. */
+function guessType(object: KubeObject): ResourceType {
+  const { kind, apiVersion } = object;
+  const namespaced = namespaceOf(object) !== undefined;
+  return {
+    plural: `${kind.toLowerCase()}s`,
+    kind,
+    ...splitApiVersion(apiVersion),
+    namespaced,
+    shortNames: [],
+    categories: [],
+  };
+}
+
+/** kubectl prints several objects one after another, each starting at the left margin. */
+export function splitJsonStream(text: string): string[] {
+  return text.split(/^(?=\{)/m).filter((document) => document.trim());
+}
+
+/** A type that the same manifest defines does not exist in the cluster yet. */
+function definedIn(objects: readonly KubeObject[], { apiVersion, kind }: KubeObject): ResourceType | undefined {
+  const { group, version } = splitApiVersion(apiVersion);
+  const spec = objects
+    .filter((object) => object.kind === 'CustomResourceDefinition')
+    .map((definition) => objectAt(definition, 'spec'))
+    .find((candidate) => candidate.group === group && stringAt(candidate, 'names', 'kind') === kind);
+  if (!spec) return undefined;
+  const shortNames = arrayAt(spec, 'names', 'shortNames').filter((name) => typeof name === 'string');
+  return {
+    plural: stringAt(spec, 'names', 'plural') ?? '',
+    kind,
+    group,
+    version,
+    namespaced: spec.scope === 'Namespaced',
+    shortNames,
+    categories: [],
+  };
+}
+
+/** Turns manifests into objects. kubectl does the parsing, once, so what is checked is exactly what is later sent. */
+export class Manifests {
+  constructor(
+    private readonly call: Call,
+    private readonly types: ResourceTypes,
+    private readonly sources: Sources,
+  ) {}
+
+  /** The objects that a command's --filename and --kustomize flags name. `-` is the inline manifest. */
+  async load(command: Argv, inline: string | undefined): Promise<KubeObject[]> {
+    const inputs = new Map<string, string>();
+    const add = (label: string, content: string | Buffer): unknown =>
+      inputs.set(this.call.scratch.file(content), label);
+    for (const source of flagValues(command, 'filename').flatMap((list) =>
+      isUrl(list) || existsSync(list) ? list : list.split(','),
+    )) {
+      if (source === '-') {
+        if (inline === undefined)
+          throw new InputError('There is no standard input to read. Pass the manifest to kubectl_apply.');
+        add('the manifest', inline);
+      } else if (isUrl(source)) {
+        inputs.set(this.sources.url(source, 'file'), 'the URL');
+      } else {
+        const files = this.sources.files(source, { recursive: isOn(command, 'recursive'), named: /\.(json|ya?ml)$/ });
+        for (const file of files) add(file, await this.sources.read(file));
+      }
+    }
+    for (const folder of flagValues(command, 'kustomize')) add(folder, await this.kustomize(folder));
+    const objects = inputs.size > 0 ? await this.parseInputs(inputs) : [];
+    if (objects.length === 0)
+      throw new InputError('The manifest holds no objects. Each needs apiVersion, kind and metadata.name.');
+    return objects;
+  }
+
+  parse(manifest: string): Promise<KubeObject[]> {
+    return manifest.trim()
+      ? this.parseInputs(new Map([[this.call.scratch.file(manifest), 'the manifest']]))
+      : Promise.resolve([]);
+  }
+
+  /** Settles each object's type and namespace. */
+  async place(objects: readonly KubeObject[], { required, fallback, lenient }: Placement): Promise<Placed[]> {
+    const placed: Placed[] = [];
+    for (const object of objects) {
+      const name = nameOf(object) || undefined;
+      const type =
+        (await this.types.ofObject(object)) ?? definedIn(objects, object) ?? (lenient ? guessType(object) : undefined);
+      if (!type) {
+        throw new InputError(
+          `no matches for kind "${object.kind}" in version "${object.apiVersion}". Check both, or install its CRD first.`,
+        );
+      }
+      const namespace = type.namespaced ? checkNamespace(namespaceOf(object) ?? required ?? fallback) : undefined;
+      if (required && namespace && namespace !== required) {
+        this.call.gate.check([{ verb: 'get', type, name, namespace }]);
+        throw new InputError(
+          `The namespace argument is "${required}", but ${object.kind} ${name} says "${namespace}". Make them agree, or leave one out.`,
+        );
+      }
+      placed.push({
+        type,
+        name,
+        namespace,
+        object: { ...object, metadata: { ...objectAt(object, 'metadata'), namespace } },
+      });
+    }
+    return placed;
+  }
+
+  private async parseInputs(labels: Map<string, string>): Promise<KubeObject[]> {
+    // An empty local patch makes kubectl read YAML its own way and flatten lists, without asking the cluster anything.
+    const command = invocation('kubectl', 'patch', [], { local: true, type: 'json', patch: '[]', output: 'json' });
+    command.flags.push(...[...labels.keys()].map((value) => ({ name: 'filename', value })));
+    const { code, stdout, stderr } = await launch(this.call, command);
+    if (code !== 0 && !stderr.includes('no objects passed')) {
+      // The parser quotes the text that it stumbles on, and that may be a Secret or no manifest at all.
+      const unquoted = stderr
+        .replace(/(is missing) in '[^]*'/, '$1')
+        .replaceAll(/`[^`]*`|(?<=invalid map key: |value: |key: ).*/g, '…');
+      const reason = [...labels].reduceRight((text, [input, label]) => text.replaceAll(input, label), unquoted);
+      throw new InputError(`The manifest cannot be read: ${this.call.scrub(reason).trim()}`);
+    }
+    const documents = splitJsonStream(stdout).map(parseJson);
+    const objects = documents.filter(isKubeObject);
+    if (objects.length < documents.length)
+      throw new InputError('Every object of a manifest needs apiVersion and kind.');
+    if (objects.length > MOST_OBJECTS) throw new InputError(`A manifest may hold ${MOST_OBJECTS} objects. Split it.`);
+    for (const object of objects) if (object.kind === 'Secret') this.call.secrets.learn(object);
+    return objects;
+  }
+
+  private async kustomize(source: string): Promise<string> {
+    const folder = this.sources.path(source);
+    await this.checkKustomization(folder, new Set());
+    return outputOf(this.call, invocation('kubectl', 'kustomize', [folder]));
+  }
+
+  /** Kustomize reads files only beneath a kustomization, but follows references to other folders and to URLs. */
+  private async checkKustomization(folder: string, seen: Set<string>): Promise<void> {
+    if (seen.has(folder)) return;
+    seen.add(folder);
+    const files = this.sources.files(folder, { recursive: true });
+    for (const file of files.filter((candidate) => KUSTOMIZATIONS.includes(path.relative(folder, candidate)))) {
+      const text = (await this.sources.read(file)).toString();
+      if (/:\/\/|git@/.test(text) && (this.call.settings.ALLOWED_SOURCES || this.call.request.caller.remote)) {
+        throw new Refusal(
+          'ALLOWED_SOURCES',
+          `${file} may fetch a URL, which cannot be checked. Render it first, and pass the manifest.`,
+        );
+      }
+      for (const reference of Object.values(parseYaml(text, kustomization, file)).flatMap((list) => list ?? [])) {
+        if (/^https?:\/\/|\n/.test(reference)) continue;
+        const target = this.sources.path(path.resolve(folder, reference));
+        if (this.sources.isFolder(target)) await this.checkKustomization(target, seen);
+      }
+    }
+  }
+}

@@ -1,0 +1,50 @@
+import { CallError } from '../errors.ts';
+import { isObject, type Json, stringAt } from '../json.ts';
+import { type KubeObject, namespaceOf, podSpecOf } from '../kubernetes.ts';
+import { KnownSecrets } from '../output/secrets.ts';
+import { fetchIfPresent } from './api.ts';
+import type { Call } from './call.ts';
+import type { ResourceTypes } from './resource-types.ts';
+
+function* secretNames(value: Json | undefined, key = ''): Generator<string> {
+  const name = /^secret(Key)?(Ref)?$/.test(key) && (stringAt(value, 'secretName') ?? stringAt(value, 'name'));
+  if (name) yield name;
+  if (Array.isArray(value)) for (const item of value) yield* secretNames(item);
+  else if (isObject(value)) for (const [inner, item] of Object.entries(value)) yield* secretNames(item, inner);
+}
+
+/** Learns the Secrets that pods use, so that their values can be masked in those pods' logs and command output. */
+export class PodSecrets {
+  private readonly fetched = new Map<string, Promise<KubeObject | undefined>>();
+
+  constructor(
+    private readonly call: Call,
+    private readonly types: ResourceTypes,
+  ) {}
+
+  /** `owners` are pods or workloads. A Secret that this account may not read stays unknown. */
+  async of(owners: readonly KubeObject[]): Promise<KnownSecrets> {
+    const known = new KnownSecrets();
+    if (!this.call.settings.MASK_SECRETS) return known;
+    const secrets = owners.flatMap((owner) =>
+      [...secretNames(podSpecOf(owner))].map((name) => this.fetch(name, namespaceOf(owner))),
+    );
+    for (const secret of new Set(await Promise.all(secrets))) if (secret) known.learn(secret);
+    return known;
+  }
+
+  private fetch(name: string, namespace: string | undefined): Promise<KubeObject | undefined> {
+    const key = `${namespace}/${name}`;
+    const secret =
+      this.fetched.get(key) ??
+      this.types
+        .one('secrets')
+        .then((type) => fetchIfPresent(this.call, { type, name, namespace }))
+        .catch((error: unknown) => {
+          if (error instanceof CallError && /\(Forbidden\)|not a valid name/.test(error.message)) return undefined;
+          throw error;
+        });
+    this.fetched.set(key, secret);
+    return secret;
+  }
+}

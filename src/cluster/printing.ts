@@ -1,0 +1,114 @@
+import { CommandError } from '../errors.ts';
+import { arrayAt, type Json, stringAt, tryParseJson } from '../json.ts';
+import { isCoreType } from '../kubernetes.ts';
+import { Excerpt } from '../output/log-stream.ts';
+import type { DataFormat } from '../output/reply.ts';
+import { type KnownSecrets, maskDescribedSecret, maskKubeconfig, maskSecrets } from '../output/secrets.ts';
+import { withFlag } from '../policy/argv.ts';
+import { outputFormat } from '../policy/kubectl-parser.ts';
+import type { Call } from './call.ts';
+import type { Exit } from './children.ts';
+import { invocationOf, stdinOf } from './effects.ts';
+import { launch } from './launch.ts';
+import { redactingBlocks } from './logs.ts';
+import { splitJsonStream } from './manifests.ts';
+import type { Aimed } from './targets.ts';
+
+/** What a command printed, already masked. */
+export interface Printed extends Exit {
+  stdout: string;
+  /** Bytes of stdout that no reply could have held. */
+  dropped: number;
+  /** The non-zero exit code of a command in a container. */
+  containerExit?: number | undefined;
+  /** Set in place of stdout when the output was JSON or YAML. */
+  structured?: { value: Json; format: DataFormat } | undefined;
+}
+
+export interface PrintOptions {
+  stopAfterSeconds: number | undefined;
+  /** The values to mask in text. */
+  known: KnownSecrets;
+  /** Passes each line on as progress. */
+  reportsProgress: boolean;
+}
+
+/** Several documents become one List, so that the reply is one valid document. */
+export function asOneDocument(documents: Json[]): Json {
+  const items = documents.flatMap((document) =>
+    stringAt(document, 'kind') === 'List' ? arrayAt(document, 'items') : [document],
+  );
+  return documents.length === 1 && documents[0] ? documents[0] : { apiVersion: 'v1', kind: 'List', items };
+}
+
+/** YAML is asked for as JSON and written again later, so that there is one way to mask. */
+async function printStructured(
+  call: Call,
+  aimed: Aimed,
+  format: DataFormat,
+  { stopAfterSeconds }: PrintOptions,
+): Promise<Printed> {
+  const command = withFlag(aimed.command, 'output', 'json');
+  const result = await launch(call, invocationOf({ ...aimed, command }), { stdin: stdinOf(aimed), stopAfterSeconds });
+  const parsed = splitJsonStream(result.stdout).map(tryParseJson);
+  // A watch that was stopped may end in the middle of an object.
+  if (result.stopped && parsed.at(-1) === undefined) parsed.pop();
+  const documents = parsed.filter((document) => document !== undefined);
+  if (documents.length < parsed.length) {
+    throw new CommandError(
+      `kubectl ${command.name} ran, but its output was not JSON and so could not be masked. Leave out the output format.`,
+    );
+  }
+  const value = asOneDocument(documents);
+  const masked =
+    command.name === 'config view' ? maskKubeconfig(value) : call.settings.MASK_SECRETS ? maskSecrets(value) : value;
+  return {
+    ...result,
+    stdout: '',
+    dropped: 0,
+    structured: documents.length > 0 ? { value: masked, format } : undefined,
+  };
+}
+
+/** A node's description lists its pods, from every namespace. */
+function withoutHiddenPods(call: Call, { targets }: Aimed, text: string): string {
+  const node = targets.find(({ type }) => isCoreType(type, 'nodes'));
+  if (!node) return text;
+  const type = { ...node.type, plural: 'pods', kind: 'Pod', shortNames: ['po'], namespaced: true };
+  return text.replaceAll(
+    /^ {2}([a-z0-9-]+) +(\S+) +\S+ \(-?\d+%\) +\S+ \(-?\d+%\) +\S+ \(-?\d+%\).*\n/gm,
+    (row, namespace: string, name: string) => (call.gate.allows({ verb: 'get', type, name, namespace }) ? row : ''),
+  );
+}
+
+async function printText(
+  call: Call,
+  aimed: Aimed,
+  { stopAfterSeconds, known, reportsProgress }: PrintOptions,
+): Promise<Printed> {
+  const { command, targets } = aimed;
+  const excerpt = new Excerpt(call.settings.MAX_RESPONSE_BYTES, command.name === 'logs' ? 'end' : 'start');
+  const describesSecret =
+    call.settings.MASK_SECRETS &&
+    command.name === 'describe' &&
+    targets.some(({ type }) => isCoreType(type, 'secrets'));
+  const blocks = redactingBlocks(call, known, (block) => {
+    const visible = command.name === 'describe' ? withoutHiddenPods(call, aimed, block) : block;
+    excerpt.push(describesSecret ? maskDescribedSecret(visible) : visible);
+  });
+  const onStdout = (chunk: string): Promise<void> => {
+    if (reportsProgress) call.request.progress(chunk.trim().split('\n').at(-1) ?? '');
+    return blocks.push(chunk);
+  };
+  const result = await launch(call, invocationOf(aimed), { stdin: stdinOf(aimed), stopAfterSeconds, onStdout });
+  await blocks.end();
+  return { ...result, stderr: known.redact(result.stderr), stdout: excerpt.text, dropped: excerpt.dropped };
+}
+
+/** Runs an authorized command and masks what it prints. */
+export function print(call: Call, aimed: Aimed, options: PrintOptions): Promise<Printed> {
+  const format = outputFormat(aimed.command);
+  return format === 'json' || format === 'yaml'
+    ? printStructured(call, aimed, format, options)
+    : printText(call, aimed, options);
+}

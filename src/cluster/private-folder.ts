@@ -1,0 +1,54 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+
+/** No tool may read under a folder with this prefix, whichever kubegate process made it. */
+export const PRIVATE_PREFIX = 'kubegate-private-';
+
+/** A folder that only this user can open, made on first use. */
+export class PrivateFolder {
+  private root: string | undefined;
+  private entries = 0;
+
+  constructor(private readonly onCreate: (folder: string) => void) {}
+
+  /** A path that nothing has used yet. */
+  newPath(): string {
+    if (!this.root) {
+      this.root = mkdtempSync(path.join(tmpdir(), PRIVATE_PREFIX));
+      this.onCreate(this.root);
+    }
+    // Cleaners of the temporary folder may have removed it from under a long-running server.
+    mkdirSync(this.root, { recursive: true, mode: 0o700 });
+    return path.join(this.root, String(this.entries++));
+  }
+
+  remove(): void {
+    if (this.root) rmSync(this.root, { recursive: true, force: true });
+  }
+}
+
+/** The files of one call, removed when it ends. */
+export class Scratch {
+  private readonly paths: string[] = [];
+
+  constructor(private readonly parent: PrivateFolder) {}
+
+  file(content: string | Buffer): string {
+    const file = this.parent.newPath();
+    this.paths.push(file);
+    writeFileSync(file, content, { mode: 0o600, flag: 'wx' });
+    return file;
+  }
+
+  folder(): string {
+    const folder = this.parent.newPath();
+    this.paths.push(folder);
+    mkdirSync(folder, { mode: 0o700 });
+    return folder;
+  }
+
+  remove(): void {
+    for (const entry of this.paths) rmSync(entry, { recursive: true, force: true });
+  }
+}
