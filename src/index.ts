@@ -1,0 +1,69 @@
+#!/usr/bin/env node
+import { readSettings, VARIABLES } from './config/settings.ts';
+import { ConfigError } from './errors.ts';
+import { log } from './observe/log.ts';
+import { modeWarning } from './policy/modes.ts';
+import { type App, createApp } from './server/app.ts';
+import { serveOverStdio, type Serving } from './transport/stdio.ts';
+import { version } from './version.ts';
+
+const USAGE = `kubegate ${version}: an MCP server for Kubernetes, through kubectl and Helm
+
+Usage:
+  kubegate            serve MCP, over stdio unless HTTP is switched on
+  kubegate doctor     check the programs, the kubeconfig and the cluster
+  kubegate --version
+  kubegate --help
+`;
+
+function help(): string {
+  const topics = Object.entries(VARIABLES).map(([topic, variables]) => {
+    const lines = Object.entries(variables).map(([name, schema]) => `  ${name}\n      ${schema.description}\n`);
+    return `\n${topic} variables:\n${lines.join('')}`;
+  });
+  return USAGE + topics.join('');
+}
+
+function start(): App {
+  const settings = readSettings(process.env);
+  const warning = modeWarning(settings);
+  if (warning) log(`warning: ${warning}`);
+  return createApp(settings, process.env);
+}
+
+async function serve(): Promise<void> {
+  const app = start();
+  let stopping: Promise<void> | undefined;
+  const shutDown = async (): Promise<void> => {
+    await serving.close();
+    await Promise.all([app.host.close(), app.observer.close()]);
+    process.exit(0);
+  };
+  const stop = (): void => void (stopping ??= Promise.resolve().then(shutDown));
+  const serving: Serving = serveOverStdio(app, stop);
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, stop);
+}
+
+async function runDoctor(): Promise<void> {
+  const app = start();
+  const { doctor } = await import('./doctor.ts');
+  const { report, healthy } = await doctor(app);
+  await app.host.close();
+  process.stdout.write(report, () => process.exit(healthy ? 0 : 1));
+}
+
+async function main(command: string): Promise<void> {
+  if (command === '') return serve();
+  if (command === 'doctor') return runDoctor();
+  if (command === '--version' || command === '-v') return void process.stdout.write(`${version}\n`);
+  if (command === '--help' || command === '-h') return void process.stdout.write(help());
+  throw new ConfigError(`unknown arguments: ${command}\n\n${USAGE}`);
+}
+
+try {
+  await main(process.argv.slice(2).join(' '));
+} catch (error) {
+  if (!(error instanceof ConfigError)) throw error;
+  log(error.message);
+  process.exit(1);
+}

@@ -1,0 +1,40 @@
+import { Host } from '../cluster/host.ts';
+import { readPolicyFile } from '../config/policy-file.ts';
+import { expandHome } from '../config/kubeconfig-source.ts';
+import type { Settings } from '../config/settings.ts';
+import { AuditLog } from '../observe/audit.ts';
+import { NO_OBSERVER, type Observer } from '../observe/observer.ts';
+import { limitsFrom } from '../policy/limits.ts';
+import { enabledTools, requireKnownTools } from '../policy/modes.ts';
+import type { Tool } from '../tools/tool.ts';
+import { TOOLS } from './catalogue.ts';
+import { Confirmations } from './confirmation.ts';
+
+/** What all connections share. */
+export interface App {
+  settings: Settings;
+  host: Host;
+  /** The tools that the mode leaves on. */
+  tools: readonly Tool[];
+  confirmations: Confirmations;
+  audit: AuditLog | undefined;
+  observer: Observer;
+}
+
+/** Throws a ConfigError for any malformed setting, so that a mistake never turns into a missing limit. */
+export function createApp(settings: Settings, environment: NodeJS.ProcessEnv, observer: Observer = NO_OBSERVER): App {
+  const policy = settings.POLICY_FILE ? readPolicyFile(expandHome(settings.POLICY_FILE)) : undefined;
+  for (const [index, rule] of (policy?.rules ?? []).entries())
+    requireKnownTools(`POLICY_FILE, at rules[${index}].tools,`, rule.tools, TOOLS);
+  const tools = enabledTools(settings, TOOLS);
+  const host = new Host(settings, limitsFrom(settings, policy), environment);
+  host.contexts.kubeconfig.read();
+  return {
+    settings,
+    host,
+    tools,
+    confirmations: new Confirmations(settings.CONFIRMATION_SECRET),
+    audit: settings.AUDIT_LOG ? new AuditLog(expandHome(settings.AUDIT_LOG)) : undefined,
+    observer,
+  };
+}

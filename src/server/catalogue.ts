@@ -1,0 +1,94 @@
+import type { Tool as ListedTool } from '@modelcontextprotocol/server';
+import * as z from 'zod';
+import { isObject, type JsonObject, objectAt } from '../json.ts';
+import { isDestructive } from '../policy/modes.ts';
+import { inspectHelmRelease } from '../tools/helm/inspect.ts';
+import { installHelmChart } from '../tools/helm/install.ts';
+import { rollbackHelmChart } from '../tools/helm/rollback.ts';
+import { uninstallHelmChart } from '../tools/helm/uninstall.ts';
+import { upgradeHelmChart } from '../tools/helm/upgrade.ts';
+import { listApiResources } from '../tools/read/api-resources.ts';
+import { kubectlCanI } from '../tools/read/can-i.ts';
+import { kubectlDescribe } from '../tools/read/describe.ts';
+import { kubectlDiff } from '../tools/read/diff.ts';
+import { explainResource } from '../tools/read/explain.ts';
+import { kubectlGet } from '../tools/read/get/tool.ts';
+import { kubectlLogs } from '../tools/read/logs/tool.ts';
+import { kubectlTop } from '../tools/read/top.ts';
+import { kubectlWait } from '../tools/read/wait.ts';
+import { kubectlContext } from '../tools/session/context.ts';
+import { portForward, stopPortForward } from '../tools/session/forward.ts';
+import { cleanup, kubectlReconnect, ping } from '../tools/session/housekeeping.ts';
+import type { Tool } from '../tools/tool.ts';
+import { kubectlApply } from '../tools/write/apply.ts';
+import { kubectlCreate } from '../tools/write/create/tool.ts';
+import { kubectlDelete } from '../tools/write/delete.ts';
+import { execInPod } from '../tools/write/exec.ts';
+import { kubectlGeneric } from '../tools/write/generic.ts';
+import { nodeManagement } from '../tools/write/nodes.ts';
+import { kubectlPatch } from '../tools/write/patch.ts';
+import { kubectlRollout } from '../tools/write/rollout.ts';
+import { kubectlScale } from '../tools/write/scale.ts';
+
+export const TOOLS: readonly Tool[] = [
+  kubectlGet,
+  kubectlDescribe,
+  kubectlLogs,
+  kubectlTop,
+  kubectlDiff,
+  kubectlWait,
+  kubectlCanI,
+  explainResource,
+  listApiResources,
+  kubectlApply,
+  kubectlCreate,
+  kubectlPatch,
+  kubectlScale,
+  kubectlRollout,
+  kubectlDelete,
+  execInPod,
+  nodeManagement,
+  kubectlGeneric,
+  inspectHelmRelease,
+  installHelmChart,
+  upgradeHelmChart,
+  rollbackHelmChart,
+  uninstallHelmChart,
+  portForward,
+  stopPortForward,
+  kubectlContext,
+  kubectlReconnect,
+  cleanup,
+  ping,
+];
+
+const jsonSchemas = new WeakMap<Tool, JsonObject>();
+
+/** The tool's input as plain JSON Schema, without the keywords that only cost tokens. */
+export function jsonSchemaOf(tool: Tool): JsonObject {
+  let schema = jsonSchemas.get(tool);
+  if (!schema) {
+    const full = z.toJSONSchema(tool.schema, { io: 'input', unrepresentable: 'any' });
+    const isNoise = (key: string, value: unknown): boolean =>
+      key === '$schema' ||
+      (key === 'default' && value === false) ||
+      (key === 'maximum' && value === Number.MAX_SAFE_INTEGER);
+    const plain: unknown = JSON.parse(
+      JSON.stringify(full, (key, value: unknown) => (isNoise(key, value) ? undefined : value)),
+    );
+    jsonSchemas.set(tool, (schema = isObject(plain) ? plain : {}));
+  }
+  return schema;
+}
+
+export function listed(tool: Tool): ListedTool {
+  const { name, description, effect } = tool;
+  const schema = jsonSchemaOf(tool);
+  return {
+    name,
+    description,
+    inputSchema: { ...schema, type: 'object', properties: JSON.parse(JSON.stringify(objectAt(schema, 'properties'))) },
+    annotations:
+      effect === 'read' ? { readOnlyHint: true } : { readOnlyHint: false, destructiveHint: isDestructive(effect) },
+  };
+}

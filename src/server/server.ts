@@ -1,0 +1,141 @@
+import {
+  CLIENT_CAPABILITIES_META_KEY,
+  CLIENT_INFO_META_KEY,
+  inputRequired,
+  type InputRequiredResult,
+  inputResponse,
+  PROTOCOL_VERSION_META_KEY,
+  ProtocolError,
+  ProtocolErrorCode,
+  ResourceNotFoundError,
+  Server,
+  type ServerContext,
+} from '@modelcontextprotocol/server';
+import type { Caller } from '../cluster/call.ts';
+import { at, isObject, stringAt } from '../json.ts';
+import type { Rendered } from '../output/render.ts';
+import { version } from '../version.ts';
+import type { App } from './app.ts';
+import { listed, TOOLS } from './catalogue.ts';
+import { type Incoming, type Outcome, runPipeline } from './pipeline.ts';
+import { DIAGNOSE_PROMPT, diagnosePromptText } from './prompt.ts';
+import { parseResourceUri, readResource, RESOURCE_TEMPLATES, RESOURCES } from './resources.ts';
+
+const QUESTION = 'confirmation';
+
+/** Accepting is the answer, so the form has no fields for a client to fill in by default. */
+const NO_FIELDS = { type: 'object', properties: {} } as const;
+
+function progressSender({ mcpReq }: ServerContext): Incoming['progress'] {
+  const progressToken = mcpReq._meta?.progressToken;
+  if (progressToken === undefined) return undefined;
+  let progress = 0;
+  return (message) =>
+    void mcpReq
+      .notify({ method: 'notifications/progress', params: { progressToken, progress: ++progress, message } })
+      .catch(() => undefined);
+}
+
+/** Revision 2026-07-28 describes the client in each request. Older ones do so once, in the handshake. */
+function incomingOf(server: Server, context: ServerContext, caller: Caller, name: string, given: unknown): Incoming {
+  const { mcpReq, http } = context;
+  const envelope = isObject(mcpReq.envelope) ? mcpReq.envelope : {};
+  const handshake: unknown = { info: server.getClientVersion(), capabilities: server.getClientCapabilities() };
+  const earlier = isObject(handshake) ? handshake : {};
+  const info = at(envelope, CLIENT_INFO_META_KEY) ?? earlier.info;
+  const elicitation = at(at(envelope, CLIENT_CAPABILITIES_META_KEY) ?? earlier.capabilities, 'elicitation');
+  const response = inputResponse(mcpReq.inputResponses, QUESTION);
+  const state = mcpReq.requestState();
+  const traceField = (key: string): string | undefined => {
+    const value = mcpReq._meta?.[key];
+    return typeof value === 'string' ? value : (http?.req?.headers.get(key) ?? undefined);
+  };
+  return {
+    name,
+    arguments: given,
+    caller,
+    client: info ? `${stringAt(info, 'name')} ${stringAt(info, 'version')}`.slice(0, 120) : undefined,
+    signal: mcpReq.signal,
+    progress: progressSender(context),
+    answer: {
+      canAsk: isObject(elicitation) && (elicitation.form !== undefined || elicitation.url === undefined),
+      state: typeof state === 'string' ? state : undefined,
+      accepted: response.kind === 'elicit' && response.action === 'accept',
+    },
+    requestId: mcpReq.id,
+    protocolVersion: stringAt(envelope, PROTOCOL_VERSION_META_KEY) ?? server.getNegotiatedProtocolVersion(),
+    traceparent: traceField('traceparent'),
+    tracestate: traceField('tracestate'),
+  };
+}
+
+function resultOf<Result>(outcome: Outcome, fromReply: (reply: Rendered) => Result): Result | InputRequiredResult {
+  if ('error' in outcome) throw new ProtocolError(outcome.code, outcome.error);
+  if ('reply' in outcome) return fromReply(outcome.reply);
+  const question = inputRequired.elicit({ message: outcome.question, requestedSchema: NO_FIELDS });
+  return inputRequired({ inputRequests: { [QUESTION]: question }, requestState: outcome.state });
+}
+
+/** The MCP face of the app for one caller. It holds no state of its own, so HTTP can make one for each request. */
+export function createServer(app: App, caller: Caller): Server {
+  const server = new Server(
+    { name: 'kubernetes', version },
+    { capabilities: { tools: {}, prompts: {}, resources: {} } },
+  );
+  const offers = (name: string): boolean => app.tools.some((tool) => tool.name === name);
+
+  server.setRequestHandler('tools/list', () => ({ tools: app.tools.map(listed) }));
+  server.setRequestHandler('tools/call', async ({ params }, context) => {
+    const tool = TOOLS.find(({ name }) => name === params.name);
+    const outcome = await runPipeline(app, tool, incomingOf(server, context, caller, params.name, params.arguments));
+    return resultOf(outcome, ({ texts, structured, isError }) => ({
+      content: texts.map((text) => ({ type: 'text' as const, text })),
+      ...(structured && { structuredContent: structured }),
+      ...(isError && { isError }),
+    }));
+  });
+
+  // A resource is a list like kubectl_get's, so whatever forbids that tool forbids the resources too.
+  server.setRequestHandler('resources/list', () => ({ resources: offers('kubectl_get') ? RESOURCES : [] }));
+  server.setRequestHandler('resources/templates/list', () => ({
+    resourceTemplates: offers('kubectl_get') ? RESOURCE_TEMPLATES : [],
+  }));
+  server.setRequestHandler('resources/read', async ({ params: { uri } }, context) => {
+    const wanted = parseResourceUri(uri);
+    if (!wanted)
+      throw new ResourceNotFoundError(
+        uri,
+        `Resource not found. The resources are: ${RESOURCES.map((each) => each.uri).join(', ')}.`,
+      );
+    const outcome = await runPipeline(
+      app,
+      readResource,
+      incomingOf(server, context, caller, readResource.name, wanted),
+      'kubectl_get',
+    );
+    return resultOf(outcome, ({ texts, isError }) => {
+      if (isError) throw new ProtocolError(ProtocolErrorCode.InternalError, texts.join('\n'));
+      return {
+        contents: texts.map((text, index) => ({
+          uri,
+          mimeType: index === 0 ? 'application/json' : 'text/plain',
+          text,
+        })),
+      };
+    });
+  });
+
+  server.setRequestHandler('prompts/list', () => ({ prompts: [DIAGNOSE_PROMPT] }));
+  server.setRequestHandler('prompts/get', ({ params }) => {
+    const { keyword, namespace } = params.arguments ?? {};
+    if (params.name !== DIAGNOSE_PROMPT.name)
+      throw new ProtocolError(
+        ProtocolErrorCode.InvalidParams,
+        `Unknown prompt. The only one is ${DIAGNOSE_PROMPT.name}.`,
+      );
+    if (!keyword?.trim()) throw new ProtocolError(ProtocolErrorCode.InvalidParams, 'The argument keyword is required.');
+    const text = diagnosePromptText(keyword, namespace || 'all', offers('diagnose'));
+    return { messages: [{ role: 'user', content: { type: 'text', text } }] };
+  });
+  return server;
+}

@@ -1,0 +1,64 @@
+import * as z from 'zod';
+import { InputError } from '../errors.ts';
+import { arrayAt, isObject, type Json, type JsonObject, objectAt, stringAt, tryParseJson } from '../json.ts';
+import type { Tool } from '../tools/tool.ts';
+import { jsonSchemaOf } from './catalogue.ts';
+
+const DEEPEST_NESTING = 100;
+
+function isTooDeep(value: Json | undefined, room: number): boolean {
+  return (
+    typeof value === 'object' &&
+    value !== null &&
+    (room === 0 || Object.values(value).some((item) => isTooDeep(item, room - 1)))
+  );
+}
+
+/** Undoes what clients do to a value: sending it as JSON text, or an enum in another case or number. */
+function asDeclared(value: Json, property: JsonObject): Json {
+  if (typeof value !== 'string') return value;
+  const singular = (word: string): string => word.trim().toLowerCase().replace(/s$/, '');
+  const choice = arrayAt(property, 'enum').find(
+    (option) => typeof option === 'string' && singular(option) === singular(value),
+  );
+  if (choice !== undefined || stringAt(property, 'type') === 'string') return choice ?? value;
+  return tryParseJson(stringAt(property, 'type') === 'boolean' ? value.toLowerCase() : value) ?? value;
+}
+
+/** The arguments as the schema expects them. Null and the empty string mean absent. */
+export function normalizeArguments(tool: Tool, given: unknown): JsonObject {
+  const properties = objectAt(jsonSchemaOf(tool), 'properties');
+  const entries = Object.entries(isObject(given) ? given : {});
+  const unknown = entries.map(([key]) => key).filter((key) => !Object.hasOwn(properties, key));
+  if (unknown.length > 0) {
+    const valid = Object.keys(properties).join(', ') || 'none';
+    throw new InputError(
+      `Unknown argument ${unknown
+        .slice(0, 5)
+        .map((key) => JSON.stringify(key.slice(0, 60)))
+        .join(', ')}. The valid arguments of ${tool.name} are: ${valid}.`,
+    );
+  }
+  const present = entries.flatMap(([key, value]) =>
+    value === null || value === undefined || value === '' ? [] : [[key, asDeclared(value, objectAt(properties, key))]],
+  );
+  const normalized: JsonObject = Object.fromEntries(present);
+  if (isTooDeep(normalized, DEEPEST_NESTING))
+    throw new InputError(`An argument is nested more than ${DEEPEST_NESTING} levels deep.`);
+  return normalized;
+}
+
+export function validated(tool: Tool, input: JsonObject): ReturnType<Tool['prepare']> {
+  try {
+    return tool.prepare(input);
+  } catch (error) {
+    if (!(error instanceof z.ZodError)) throw error;
+    const problems = error.issues.slice(0, 10).map(({ path, message }) => {
+      const [name] = path;
+      return path.length === 1 && input[String(name)] === undefined
+        ? `The argument ${String(name)} is required.`
+        : `Invalid argument ${path.join('.')}: ${message}`;
+    });
+    throw new InputError(problems.join('\n'));
+  }
+}

@@ -1,0 +1,54 @@
+import * as z from 'zod';
+import type { Cluster } from '../../cluster/cluster.ts';
+import { parseDuration } from '../../kubernetes.ts';
+import { data, type Reply } from '../../output/reply.ts';
+import * as argument from '../arguments.ts';
+import { explainingTimeout } from '../waiting.ts';
+
+/** Helm's own default. */
+const TIMEOUT_SECONDS = 300;
+
+export const release = argument.name.describe('The release');
+
+export const waiting = {
+  wait: argument.off.describe('Wait until ready; a timeout comes with a diagnosis'),
+  timeout: argument.timeout.optional().describe('5m by default'),
+};
+
+export const deployment = {
+  name: release,
+  chart: argument.operand.describe('A name in repo, an oci:// or https:// URL, or a local path'),
+  namespace: argument.namespace,
+  repo: argument.operand.optional().describe("The repository's URL"),
+  version: argument.operand.optional().describe('Of the chart; the latest by default'),
+  values: argument.content(argument.object.optional().describe('Overrides valuesFile')),
+  valuesFile: z.string().optional(),
+  dryRun: argument.off.describe('Only show what would change'),
+  ...waiting,
+  context: argument.context,
+};
+
+export function timeoutSeconds(timeout?: string): number {
+  return Math.ceil(parseDuration(timeout ?? '0')) || TIMEOUT_SECONDS;
+}
+
+export function helmFailure(error: Error): Reply {
+  return data({ status: 'failed', error: error.message });
+}
+
+/** Runs a Helm write, whose result is its diff on a dry run, and words the reply. */
+export async function helmReply(
+  cluster: Cluster,
+  { name, dryRun }: { name: string; dryRun?: boolean },
+  status: string,
+  write: () => Promise<string>,
+): Promise<Reply> {
+  const diff = await explainingTimeout(cluster, { release: name }, write);
+  const subject = `Helm release ${name} in namespace ${cluster.namespace}`;
+  if (!dryRun) return data({ status, message: `Successfully ${status} ${subject}` });
+  return data({
+    status: 'dry-run',
+    message: `${subject} would be ${status}. Nothing was changed.`,
+    diff: diff || 'No differences.',
+  });
+}

@@ -1,0 +1,15 @@
+import * as argument from '../arguments.ts';
+import { defineTool } from '../tool.ts';
+import { deployment, helmFailure, helmReply, timeoutSeconds } from './shared.ts';
+
+export const upgradeHelmChart = defineTool({
+  name: 'upgrade_helm_chart',
+  description: "Upgrade a Helm release. Its earlier values are kept, over the new chart's defaults.",
+  effect: 'change',
+  input: { ...deployment, resetValues: argument.off.describe('Drop the earlier values') },
+  failure: helmFailure,
+  run(input, cluster) {
+    const request = { ...input, timeoutSeconds: timeoutSeconds(input.timeout) };
+    return helmReply(cluster, input, 'upgraded', () => cluster.helm.upgrade(request, input.resetValues));
+  },
+});

@@ -1,0 +1,50 @@
+import type { Cluster } from '../../../cluster/cluster.ts';
+import { InputError } from '../../../errors.ts';
+import { type Json, stringAt } from '../../../json.ts';
+import { withoutBookkeeping } from '../../../kubernetes.ts';
+import { EventFolder } from '../../../output/events.ts';
+import { toTable } from '../../../output/format.ts';
+import { data, type Reply } from '../../../output/reply.ts';
+import { parsePath, valuesAt } from '../../../policy/field-selector.ts';
+import { compareValues, everyEntry, pageOfRows, type Query } from './paging.ts';
+import { jsonSize, pagedText, pagingKeys } from './views.ts';
+
+function eventCells(row: Json): string[] {
+  const text = (...path: string[]): string => stringAt(row, ...path) || '<none>';
+  return [
+    text('lastTimestamp'),
+    text('type'),
+    text('reason'),
+    text('involvedObject', 'name'),
+    text('message').replaceAll('\n', ' '),
+  ];
+}
+
+export async function listEvents(
+  cluster: Cluster,
+  query: Query,
+  output: 'json' | 'custom',
+  sortBy = 'lastTimestamp',
+): Promise<Reply> {
+  const path = parsePath(sortBy);
+  const folder = new EventFolder();
+  for await (const { object } of everyEntry(cluster, query, () => ({}))) folder.add(withoutBookkeeping(object));
+  const sortable = folder
+    .entries()
+    .map(({ row, event }) => ({ row, value: valuesAt(row, path)[0] ?? valuesAt(event, path)[0] }));
+  if (sortable.length > 0 && sortable.every(({ value }) => value === undefined)) {
+    throw new InputError(`No event has the field "${sortBy}". Give one such as lastTimestamp or count.`);
+  }
+  sortable.sort((a, b) => compareValues(a.value, b.value));
+
+  // Pages of the default order run backwards in time, so that the first holds what just happened.
+  const newestFirst = sortBy === 'lastTimestamp';
+  const rows = sortable.map(({ row }) => row);
+  const page = pageOfRows(cluster, newestFirst ? rows.reverse() : rows, {
+    ...query,
+    view: { ...query.view, size: jsonSize },
+  });
+  if (newestFirst) page.rows.reverse();
+  if (output === 'json') return data({ ...pagingKeys(page), events: page.rows });
+  return pagedText(page, toTable([['LASTSEEN', 'TYPE', 'REASON', 'OBJECT', 'MESSAGE'], ...page.rows.map(eventCells)]));
+}

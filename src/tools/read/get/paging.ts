@@ -1,0 +1,161 @@
+import type { Chunk, Cluster, Entry, Listing, ListOptions } from '../../../cluster/cluster.ts';
+import { hasReason, InputError } from '../../../errors.ts';
+import type { Json } from '../../../json.ts';
+import { keyOf } from '../../../kubernetes.ts';
+import { parsePath, valuesAt } from '../../../policy/field-selector.ts';
+import { selectChunks } from '../../selection.ts';
+import type { Cursors, Position } from './cursor.ts';
+import type { Page, View } from './views.ts';
+
+/** Room for the note, the total and the cursor. */
+const HEAD_BYTES = 600;
+
+export interface Query {
+  listings: Listing[];
+  selectors: ListOptions;
+  view: View;
+  limit: number;
+  cursors: Cursors;
+  from: Position;
+}
+
+/** Takes rows until the limit or the budget is reached. The first always goes in, so that paging makes progress. */
+class Filling {
+  readonly rows: Json[] = [];
+  full = false;
+  private room: number;
+
+  constructor(
+    budget: number,
+    private readonly query: Pick<Query, 'view' | 'limit'>,
+  ) {
+    // The rest of the budget is for notes, and for redaction making a row longer.
+    this.room = budget * 0.9 - HEAD_BYTES;
+  }
+
+  take(row: Json): boolean {
+    this.room -= this.query.view.size(row);
+    if (this.room < 0 && this.rows.length > 0) return !(this.full = true);
+    this.full = this.rows.push(row) >= this.query.limit;
+    return true;
+  }
+}
+
+/** The server's token lasts a few minutes. After that the listing starts again, and the key finds the place. */
+async function* resumed(cluster: Cluster, listing: Listing, options: ListOptions): AsyncGenerator<Chunk> {
+  try {
+    yield* selectChunks(cluster, listing, options);
+  } catch (error) {
+    if (!options.token || !hasReason(error, 'Expired')) throw error;
+    yield* selectChunks(cluster, listing, { ...options, token: undefined });
+  }
+}
+
+/** A page in the server's order. It holds one chunk at a time, however long the list. */
+export async function pageInOrder(cluster: Cluster, query: Query): Promise<Page> {
+  const { listings, selectors, view, limit, cursors, from } = query;
+  const start = from.listing === undefined ? 0 : listings.findIndex(({ id }) => id === from.listing);
+  if (start < 0)
+    throw new InputError('The namespace at which this list stopped is gone. Leave continue out to start again.');
+  const filling = new Filling(cluster.budget, query);
+  let position = from;
+  let rest = 0;
+
+  for (const listing of listings.slice(start)) {
+    const { token, after = '' } = listing.id === from.listing ? from : {};
+    // Once the page is full, only the count of the rest is wanted.
+    const needs = filling.full
+      ? { metadataOnly: true, firstChunkSize: 1 }
+      : { ...view.needs(listing.type), firstChunkSize: after && !token ? undefined : limit };
+    for await (const chunk of resumed(cluster, listing, { ...selectors, ...needs, token })) {
+      const unseen = chunk.entries
+        .map((entry) => ({ entry, key: keyOf(entry.object) }))
+        .filter(({ key }) => key > after);
+      unseen.sort((a, b) => (a.key < b.key ? -1 : 1));
+      for (const [index, { entry, key }] of unseen.entries()) {
+        if (filling.full || !filling.take(view.row(entry))) rest++;
+        else
+          position = {
+            seen: 0,
+            listing: listing.id,
+            token: index === unseen.length - 1 ? (chunk.next ?? chunk.token) : chunk.token,
+            after: key,
+          };
+      }
+      if (filling.full && unseen.length > 0 && chunk.remaining !== undefined) {
+        rest += chunk.remaining;
+        break;
+      }
+    }
+  }
+  const seen = from.seen + filling.rows.length;
+  return {
+    rows: filling.rows,
+    total: seen + rest,
+    cursor: rest > 0 ? cursors.write({ ...position, seen }) : undefined,
+  };
+}
+
+export async function* everyEntry(
+  cluster: Cluster,
+  { listings, selectors }: Pick<Query, 'listings' | 'selectors'>,
+  needs: View['needs'],
+): AsyncGenerator<Entry> {
+  for (const listing of listings) {
+    for await (const { entries } of selectChunks(cluster, listing, { ...selectors, ...needs(listing.type) }))
+      yield* entries;
+  }
+}
+
+/** A page of rows that are all in memory. */
+export function pageOfRows(
+  cluster: Cluster,
+  rows: readonly Json[],
+  query: Pick<Query, 'view' | 'limit' | 'cursors' | 'from'>,
+): Page {
+  const filling = new Filling(cluster.budget, query);
+  for (const row of rows.slice(query.from.seen)) if (!filling.full) filling.take(row);
+  const seen = query.from.seen + filling.rows.length;
+  return {
+    rows: filling.rows,
+    total: rows.length,
+    cursor: seen < rows.length ? query.cursors.write({ seen }) : undefined,
+  };
+}
+
+const naturally = new Intl.Collator('en', { numeric: true });
+
+/** Absent values come first, as in kubectl. */
+export function compareValues(a: Json | undefined, b: Json | undefined): number {
+  if (typeof a === 'number' && typeof b === 'number') return a - b;
+  const text = (value: Json | undefined): string =>
+    typeof value === 'string' ? value : (JSON.stringify(value ?? undefined) ?? '');
+  return naturally.compare(text(a), text(b));
+}
+
+/** Sorts the whole list by a field of the objects, or by a key of the rows. Only the rows are held. */
+export async function pageSorted(cluster: Cluster, query: Query, sortBy: string): Promise<Page> {
+  const path = parsePath(sortBy);
+  const { view } = query;
+  const needs: View['needs'] = (type) => ({
+    ...view.needs(type),
+    ...(!/^\{?\.?metadata\./.test(sortBy) && { metadataOnly: false }),
+  });
+  const sortable: { row: Json; value: Json | undefined }[] = [];
+  for await (const entry of everyEntry(cluster, query, needs)) {
+    const row = view.row(entry);
+    sortable.push({
+      row,
+      value: valuesAt(cluster.redacted(row), path)[0] ?? valuesAt(cluster.redacted(entry.object), path)[0],
+    });
+  }
+  if (sortable.length > 0 && sortable.every(({ value }) => value === undefined)) {
+    throw new InputError(`No object has the field "${sortBy}". Give a path such as metadata.creationTimestamp.`);
+  }
+  sortable.sort((a, b) => compareValues(a.value, b.value));
+  return pageOfRows(
+    cluster,
+    sortable.map(({ row }) => row),
+    query,
+  );
+}

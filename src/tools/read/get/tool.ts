@@ -1,0 +1,130 @@
+import * as z from 'zod';
+import { ALL_NAMESPACES, type Cluster } from '../../../cluster/cluster.ts';
+import { InputError } from '../../../errors.ts';
+import { type Json, parseJson, stringifyJson } from '../../../json.ts';
+import { isCoreType, type ResourceType, withoutBookkeeping } from '../../../kubernetes.ts';
+import { data, type Reply } from '../../../output/reply.ts';
+import { parseReferences } from '../../../policy/operands.ts';
+import * as argument from '../../arguments.ts';
+import { notFoundAsJson, objectOperands } from '../../replies.ts';
+import { typesOf } from '../../selection.ts';
+import { defineTool } from '../../tool.ts';
+import { Cursors } from './cursor.ts';
+import { listEvents } from './events.ts';
+import { everyEntry, pageInOrder, pageSorted, type Query } from './paging.ts';
+import { OUTPUTS, viewFor } from './views.ts';
+
+const DEFAULT_LIMIT = 200;
+
+const input = {
+  resourceType: argument.resourceType,
+  name: argument.name.optional(),
+  namespace: argument.namespace,
+  output: z.enum(OUTPUTS).default('json'),
+  allNamespaces: argument.allNamespaces,
+  labelSelector: argument.labelSelector,
+  fieldSelector: argument.fieldSelector,
+  sortBy: z.string().optional().describe('A field path or row key, such as metadata.creationTimestamp or restarts'),
+  limit: z.int().min(1).optional().describe(`Rows in a page, ${DEFAULT_LIMIT} by default`),
+  continue: z.string().optional().describe('From the previous page'),
+  jq: z
+    .string()
+    .max(10_000)
+    .optional()
+    .describe('A jq filter over the full object, or over {items: [full objects]} of the whole list'),
+  context: argument.context,
+};
+
+type Input = z.output<z.ZodObject<typeof input>>;
+
+async function filtered(cluster: Cluster, json: string, filter: string, { output }: Input): Promise<Reply> {
+  const { text } = await cluster.sandboxed({ filter, json });
+  const results = text.split('\n').filter(Boolean).map(parseJson);
+  const [only = null] = results;
+  return data(results.length === 1 ? only : results, {
+    format: output === 'yaml' ? 'yaml' : 'json',
+    more: 'Make the jq filter select less.',
+  });
+}
+
+async function queryOf(cluster: Cluster, given: Input, types: ResourceType[], everywhere: boolean): Promise<Query> {
+  const { labelSelector, fieldSelector, sortBy, output } = given;
+  const listings = await cluster.reads.listings(types, everywhere ? ALL_NAMESPACES : undefined);
+  const scope = everywhere ? '*' : cluster.namespace;
+  const cursors = new Cursors({
+    context: cluster.context,
+    types: types.map(({ plural }) => plural),
+    scope,
+    labelSelector,
+    fieldSelector,
+    sortBy,
+  });
+  const view = viewFor(output, { allNamespaces: everywhere, severalTypes: types.length > 1 });
+  return {
+    listings,
+    selectors: { labelSelector, fieldSelector },
+    view,
+    limit: given.limit ?? DEFAULT_LIMIT,
+    cursors,
+    from: cursors.read(given.continue),
+  };
+}
+
+async function getList(cluster: Cluster, given: Input, types: ResourceType[]): Promise<Reply> {
+  const { output, sortBy, jq } = given;
+  const areEvents = types.every((type) => isCoreType(type, 'events'));
+  const query = await queryOf(
+    cluster,
+    given,
+    types,
+    given.allNamespaces || (areEvents && given.namespace === undefined),
+  );
+  if (jq !== undefined) {
+    if (given.continue ?? given.limit ?? sortBy)
+      throw new InputError(
+        'jq sees the whole list. Sort and slice in the filter, as in .items | sort_by(.metadata.name) | .[:10].',
+      );
+    const items: string[] = [];
+    for await (const { object } of everyEntry(cluster, query, () => ({})))
+      items.push(stringifyJson(cluster.redacted(withoutBookkeeping(object))));
+    return filtered(cluster, `{"items":[${items.join(',')}]}`, jq, given);
+  }
+  if (areEvents && (output === 'json' || output === 'custom')) return listEvents(cluster, query, output, sortBy);
+  return query.view.reply(
+    sortBy === undefined ? await pageInOrder(cluster, query) : await pageSorted(cluster, query, sortBy),
+  );
+}
+
+async function getNamed(cluster: Cluster, given: Input, types: ResourceType[], name: string): Promise<Reply> {
+  const { output, jq } = given;
+  if (given.labelSelector ?? given.fieldSelector) throw new InputError('Give either a name or selectors, not both.');
+  if (given.allNamespaces && types.some((type) => type.namespaced)) {
+    throw new InputError(
+      `A name needs its namespace. To search all of them, leave name out and pass fieldSelector metadata.name=${name}.`,
+    );
+  }
+  const objects = await Promise.all(types.map(async (type) => withoutBookkeeping(await cluster.reads.get(type, name))));
+  const whole: Json =
+    objects.length === 1 && objects[0] ? objects[0] : { apiVersion: 'v1', kind: 'List', items: objects };
+  if (jq !== undefined) return filtered(cluster, stringifyJson(cluster.redacted(whole)), jq, given);
+  if (output === 'json' || output === 'yaml')
+    return data(whole, { format: output, more: 'Pass jq to get one part, such as .spec.' });
+  return getList(cluster, { ...given, namespace: cluster.namespace, fieldSelector: `metadata.name=${name}` }, types);
+}
+
+export const kubectlGet = defineTool({
+  name: 'kubectl_get',
+  description:
+    'Get one object in full, or list objects as rows with their status. Events span all namespaces unless one is given. Secret values are masked.',
+  effect: 'read',
+  input,
+  failure: notFoundAsJson,
+  run(given, cluster) {
+    const references = parseReferences(objectOperands(given.resourceType, given.name));
+    const name = references[0]?.name;
+    return cluster.types.retryingStale(async () => {
+      const types = await typesOf(cluster, references.map(({ type }) => type).join(','));
+      return name === undefined ? getList(cluster, given, types) : getNamed(cluster, given, types, name);
+    });
+  },
+});

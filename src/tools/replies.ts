@@ -1,0 +1,49 @@
+import type { Printed } from '../cluster/printing.ts';
+import { hasReason, InputError } from '../errors.ts';
+import { data, type Reply, text } from '../output/reply.ts';
+
+export function printed({ structured, stdout, dropped }: Printed, options: Pick<Reply, 'more' | 'keep'> = {}): Reply {
+  return structured
+    ? data(structured.value, { ...options, format: structured.format })
+    : text(stdout, { ...options, dropped });
+}
+
+export function failedTo(what: string): (error: Error) => Reply {
+  return (error) => text(`Failed to ${what}: ${error.message}`);
+}
+
+export function notFoundAsJson(error: Error): Reply {
+  if (!hasReason(error, 'NotFound') || !error.message.includes('not found')) return text(error.message);
+  return data({ error: error.message, status: 'not_found' });
+}
+
+/** `manifest` wins over `filename`. */
+export function manifestFlag({
+  manifest,
+  filename,
+}: {
+  manifest?: string | undefined;
+  filename?: string | undefined;
+}): string {
+  if (manifest !== undefined) return '--filename=-';
+  if (filename === undefined) throw new InputError('Give a manifest or a filename.');
+  return `--filename=${filename}`;
+}
+
+/** The operands for a type and a name. The type may be a list, or hold the name itself as type/name. */
+export function objectOperands(resourceType: string, name: string | undefined): string[] {
+  return name === undefined ? [resourceType] : [resourceType, name];
+}
+
+/** The reply for a command that ran in a container. Its non-zero exit is an answer, not an error. */
+export function commandResult(result: Printed): Reply {
+  const { containerExit, stdout, stderr, dropped } = result;
+  const more = 'Filter the output in the container, with head, tail or grep.';
+  if (!containerExit) return printed(result, { more });
+  const sections = [
+    `Command exited with code ${containerExit}`,
+    stdout && `--- stdout ---\n${stdout}`,
+    stderr && `--- stderr ---\n${stderr}`,
+  ];
+  return text(sections.filter(Boolean).join('\n'), { more, dropped });
+}

@@ -1,0 +1,62 @@
+import type { Chunk, Cluster, Listing, ListOptions, Scope } from '../cluster/cluster.ts';
+import { hasReason } from '../errors.ts';
+import type { KubeObject, ResourceType } from '../kubernetes.ts';
+import { isPlain, matchesTerm, parseFieldSelector, spellTerm, type Term, valuesAt } from '../policy/field-selector.ts';
+
+/** The types that a spelling such as `pods`, `pods,services` or `all` stands for. */
+export async function typesOf(cluster: Cluster, spelling: string): Promise<ResourceType[]> {
+  const types = (await Promise.all(spelling.split(',').map((each) => cluster.types.resolve(each.trim())))).flat();
+  return types.filter(
+    (type, index) => types.findIndex((first) => first.plural === type.plural && first.group === type.group) === index,
+  );
+}
+
+async function* filteredHere(
+  cluster: Cluster,
+  listing: Listing,
+  options: ListOptions,
+  terms: Term[],
+  ifNoField?: Error,
+): AsyncGenerator<Chunk> {
+  let objects = 0;
+  let fieldSeen = false;
+  for await (const chunk of listing.chunks({ ...options, metadataOnly: false, firstChunkSize: undefined })) {
+    const entries = chunk.entries.filter(({ object }) => {
+      const visible = cluster.redacted(object);
+      fieldSeen ||= terms.every((term) => valuesAt(visible, term.path).length > 0);
+      return terms.every((term) => matchesTerm(visible, term));
+    });
+    objects += chunk.entries.length;
+    yield { ...chunk, entries, remaining: undefined };
+  }
+  // A field that no object has is more likely a typing mistake than a selector with no match.
+  if (ifNoField && objects > 0 && !fieldSeen && !options.token) throw ifNoField;
+}
+
+/** Reads a listing through a field selector. The server evaluates the terms that it can, and the rest are evaluated here. */
+export async function* selectChunks(cluster: Cluster, listing: Listing, options: ListOptions): AsyncGenerator<Chunk> {
+  const terms = options.fieldSelector === undefined ? [] : parseFieldSelector(options.fieldSelector);
+  const ours = terms.filter((term) => !isPlain(term));
+  const forServer = { ...options, fieldSelector: terms.filter(isPlain).map(spellTerm).join(',') || undefined };
+  try {
+    yield* ours.length > 0 ? filteredHere(cluster, listing, forServer, ours) : listing.chunks(forServer);
+  } catch (error) {
+    if (!hasReason(error, 'BadRequest') || !/field label not supported|not a known field selector/.test(error.message))
+      throw error;
+    yield* filteredHere(cluster, listing, { ...options, fieldSelector: undefined }, terms, error);
+  }
+}
+
+export async function selectObjects(
+  cluster: Cluster,
+  types: ResourceType[],
+  scope: Scope,
+  options: ListOptions,
+): Promise<KubeObject[]> {
+  const objects: KubeObject[] = [];
+  for (const listing of await cluster.reads.listings(types, scope)) {
+    for await (const { entries } of selectChunks(cluster, listing, options))
+      objects.push(...entries.map(({ object }) => object));
+  }
+  return objects;
+}

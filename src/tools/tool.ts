@@ -1,0 +1,35 @@
+import * as z from 'zod';
+import type { Cluster } from '../cluster/cluster.ts';
+import type { Reply } from '../output/reply.ts';
+import type { ToolEffect } from '../policy/modes.ts';
+
+interface Description {
+  name: string;
+  description: string;
+  effect: ToolEffect;
+  /** Words a failure in the tool's own form. Without it, the reply is the error's message. */
+  failure?: (error: Error) => Reply;
+}
+
+interface Definition<Shape extends z.ZodRawShape> extends Description {
+  input: Shape;
+  run(input: z.output<z.ZodObject<Shape, z.core.$strict>>, cluster: Cluster): Reply | Promise<Reply>;
+}
+
+export interface Tool extends Description {
+  schema: z.ZodObject;
+  /** Validates the arguments, throwing a ZodError, and gives the call that is then ready to run. */
+  prepare(input: unknown): (cluster: Cluster) => Reply | Promise<Reply>;
+}
+
+export function defineTool<Shape extends z.ZodRawShape>(definition: Definition<Shape>): Tool {
+  const schema = z.strictObject(definition.input);
+  return {
+    ...definition,
+    schema,
+    prepare(input) {
+      const valid = schema.parse(input);
+      return (cluster) => definition.run(valid, cluster);
+    },
+  };
+}

@@ -1,0 +1,41 @@
+import * as z from 'zod';
+import * as argument from '../../arguments.ts';
+
+const pairs = z.array(z.string().refine((pair) => pair.indexOf('=') > 0, 'Expected key=value')).optional();
+
+export const createInput = {
+  manifest: argument.manifest,
+  filename: argument.filename,
+  resourceType: z
+    .enum(['namespace', 'configmap', 'secret', 'service', 'deployment', 'job', 'cronjob'])
+    .optional()
+    .describe('For other types, give a manifest'),
+  name: argument.name.optional(),
+  namespace: argument.namespace,
+  dryRun: argument.dryRun,
+  validate: z.boolean().default(true),
+  output: argument.operand.default('yaml').describe('json, yaml, name, jsonpath=... or go-template=...'),
+  labels: pairs.describe('key=value'),
+  annotations: argument.content(pairs.describe('key=value')),
+  fromLiteral: argument.content(pairs.describe('key=value')),
+  fromFile: argument.strings.optional().describe('path or key=path'),
+  fromFileContent: argument.content(z.array(z.strictObject({ key: z.string(), content: z.string() })).optional()),
+  secretType: z.enum(['generic', 'docker-registry', 'tls']).optional(),
+  serviceType: z.enum(['clusterip', 'nodeport', 'loadbalancer', 'externalname']).optional(),
+  tcpPort: argument.strings.optional().describe('port:targetPort'),
+  externalName: z.string().optional(),
+  image: argument.operand.optional(),
+  replicas: z.int().min(0).optional(),
+  port: argument.port.optional(),
+  command: argument.strings.optional(),
+  schedule: z.string().optional().describe('Cron'),
+  suspend: argument.off,
+  context: argument.context,
+};
+
+export type CreateInput = z.output<z.ZodObject<typeof createInput>>;
+
+export function splitPair(pair: string): [key: string, value: string] {
+  const equals = pair.indexOf('=');
+  return [pair.slice(0, equals).trim(), pair.slice(equals + 1)];
+}

@@ -1,0 +1,32 @@
+import { InputError } from '../../../errors.ts';
+import type { JsonObject } from '../../../json.ts';
+import { flags } from '../../../policy/argv.ts';
+import { manifestFlag, printed } from '../../replies.ts';
+import { defineTool } from '../../tool.ts';
+import { createInput, splitPair } from './input.ts';
+import { buildObject, refuseForeignArguments } from './objects.ts';
+
+function asObject(pairs: string[] = []): JsonObject {
+  return Object.fromEntries(pairs.map(splitPair));
+}
+
+export const kubectlCreate = defineTool({
+  name: 'kubectl_create',
+  description: 'Create new objects from a manifest, or one from a resourceType, a name and the arguments of that type.',
+  effect: 'add',
+  input: createInput,
+  async run(input, cluster) {
+    const { namespace, dryRun, validate, output } = input;
+    const type = (input.manifest ?? input.filename) ? undefined : input.resourceType;
+    if (!(type ?? input.manifest ?? input.filename))
+      throw new InputError('Give a manifest, a filename, or a resourceType and a name.');
+    refuseForeignArguments(input, type);
+
+    const manifest = type ? JSON.stringify(await buildObject(type, input, cluster)) : input.manifest;
+    const options = flags({ namespace, 'dry-run': dryRun && 'client', validate: !validate && 'false', output });
+    const metadata = { labels: asObject(input.labels), annotations: asObject(input.annotations) };
+    return printed(
+      await cluster.kubectl.run(['create', manifestFlag({ ...input, manifest }), ...options], { manifest, metadata }),
+    );
+  },
+});

@@ -1,0 +1,83 @@
+import * as z from 'zod';
+import { ALL_NAMESPACES } from '../../cluster/cluster.ts';
+import { InputError } from '../../errors.ts';
+import { nameOf, namespaceOf } from '../../kubernetes.ts';
+import { text } from '../../output/reply.ts';
+import { flags } from '../../policy/argv.ts';
+import * as argument from '../arguments.ts';
+import { manifestFlag, notFoundAsJson, objectOperands, printed } from '../replies.ts';
+import { selectObjects, typesOf } from '../selection.ts';
+import { defineTool } from '../tool.ts';
+
+export const kubectlDelete = defineTool({
+  name: 'kubectl_delete',
+  description: 'Delete objects by name, by selectors or by manifest, and wait until they are gone.',
+  effect: 'remove',
+  input: {
+    resourceType: argument.resourceType.optional(),
+    name: argument.name.optional(),
+    namespace: argument.namespace,
+    labelSelector: argument.labelSelector,
+    fieldSelector: argument.fieldSelector,
+    manifest: argument.manifest,
+    filename: argument.filename,
+    allNamespaces: argument.allNamespaces,
+    force: argument.off.describe('Remove at once, without waiting for a graceful end'),
+    gracePeriodSeconds: z.int().min(-1).max(3600).optional(),
+    context: argument.context,
+  },
+  failure: notFoundAsJson,
+  async run(input, cluster) {
+    const {
+      resourceType,
+      name,
+      namespace,
+      labelSelector,
+      fieldSelector,
+      manifest,
+      filename,
+      allNamespaces,
+      force,
+      gracePeriodSeconds,
+    } = input;
+    const options = flags({ force, 'grace-period': gracePeriodSeconds });
+    cluster.allowSeconds(gracePeriodSeconds ?? 0);
+    if (manifest ?? filename) {
+      if (name ?? labelSelector ?? fieldSelector)
+        throw new InputError('Give either a manifest, or a resourceType with a name or selectors, not both.');
+      return printed(
+        await cluster.kubectl.run(['delete', manifestFlag(input), ...flags({ namespace }), ...options], { manifest }),
+      );
+    }
+    if (!resourceType) throw new InputError('Give a resourceType with a name or a selector, or a manifest.');
+    if (name && (labelSelector ?? fieldSelector)) throw new InputError('Give either a name or selectors, not both.');
+    if (!fieldSelector) {
+      const selection = flags({ selector: labelSelector, 'all-namespaces': allNamespaces });
+      return printed(
+        await cluster.kubectl.run(['delete', ...objectOperands(resourceType, name), ...selection, ...options]),
+      );
+    }
+
+    // The server cannot evaluate every field selector, so the matching objects are found first and deleted by name.
+    if (allNamespaces) cluster.kubectl.refuseIfConfined();
+    const types = await typesOf(cluster, resourceType);
+    const found = await selectObjects(cluster, types, allNamespaces ? ALL_NAMESPACES : undefined, {
+      labelSelector,
+      fieldSelector,
+      metadataOnly: true,
+    });
+    if (found.length === 0) return text('No resources found\n');
+    const references = found.map((object) =>
+      JSON.stringify({
+        apiVersion: object.apiVersion,
+        kind: object.kind,
+        metadata: { name: nameOf(object), namespace: namespaceOf(object) },
+      }),
+    );
+    return printed(
+      await cluster.kubectl.run(['delete', '--filename=-', '--ignore-not-found', ...options], {
+        manifest: references.join('\n'),
+      }),
+    );
+  },
+});
