@@ -31,17 +31,26 @@ function start(): App {
   return createApp(settings, process.env);
 }
 
+async function openTransport(app: App, onClientGone: () => void): Promise<Serving> {
+  const { ENABLE_UNSAFE_STREAMABLE_HTTP_TRANSPORT, ENABLE_UNSAFE_SSE_TRANSPORT } = app.settings;
+  if (!ENABLE_UNSAFE_STREAMABLE_HTTP_TRANSPORT && !ENABLE_UNSAFE_SSE_TRANSPORT)
+    return serveOverStdio(app, onClientGone);
+  const { serveOverHttp } = await import('./transport/http/serve.ts');
+  return serveOverHttp(app);
+}
+
 async function serve(): Promise<void> {
   const app = start();
   let stopping: Promise<void> | undefined;
   const shutDown = async (): Promise<void> => {
-    await serving.close();
+    await (await serving).close();
     await Promise.all([app.host.close(), app.observer.close()]);
     process.exit(0);
   };
   const stop = (): void => void (stopping ??= Promise.resolve().then(shutDown));
-  const serving: Serving = serveOverStdio(app, stop);
+  const serving = openTransport(app, stop);
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, stop);
+  await serving;
 }
 
 async function runDoctor(): Promise<void> {

@@ -89,7 +89,12 @@ export const VARIABLES = {
       .default(false)
       .describe('Says that a proxy authenticates, so that no token is needed beyond loopback.'),
     DNS_REBINDING_PROTECTION: flag.default(true).describe('Checks the Host and Origin headers.'),
-    DNS_REBINDING_ALLOWED_HOST: list.describe('The Host values to accept, in place of the loopback names.'),
+    DNS_REBINDING_ALLOWED_HOST: list.describe(
+      'The hosts to accept, in place of the loopback names. One without a port matches any port.',
+    ),
+    MAX_CONCURRENT_CALLS: whole(1, 10_000)
+      .default(128)
+      .describe('How many calls may run or queue before the answer is 429. A named token gets half at most.'),
   },
   Telemetry: {
     ENABLE_TELEMETRY: flag

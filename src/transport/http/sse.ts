@@ -1,0 +1,80 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isJSONRPCRequest, isSpecType, type JSONRPCMessage, type RequestId } from '@modelcontextprotocol/server';
+import { SSEServerTransport } from '@modelcontextprotocol/server-legacy/sse';
+import type { Express, Request, Response } from 'express';
+import type { Caller } from '../../cluster/call.ts';
+import type { App } from '../../server/app.ts';
+import { createServer } from '../../server/server.ts';
+import type { Capacity, Release } from './capacity.ts';
+import type { Door } from './door.ts';
+import { INVALID_REQUEST, Rejection } from './rejection.ts';
+
+const KEEP_ALIVE_MILLISECONDS = 15_000;
+/** More than the largest reply. A client that is this far behind has stopped reading. */
+const MOST_UNREAD_BYTES = 20_000_000;
+
+/** One caller's stream. A call outlives the POST that brought it, so it counts as running until it is answered. */
+class SseSession extends SSEServerTransport {
+  private readonly running = new Map<RequestId | undefined, Release>();
+
+  constructor(
+    readonly caller: Caller,
+    private readonly stream: Response,
+    private readonly calls: Capacity,
+  ) {
+    super('/messages', stream.set('X-Accel-Buffering', 'no'));
+    const keepAlive = setInterval(() => stream.write(': keepalive\n\n'), KEEP_ALIVE_MILLISECONDS);
+    stream.on('close', () => {
+      clearInterval(keepAlive);
+      for (const release of this.running.values()) release();
+    });
+  }
+
+  async receive(request: Request, response: Response, message: unknown): Promise<void> {
+    if (!isSpecType.JSONRPCMessage(message))
+      throw new Rejection(400, 'Invalid Request: the body is not one JSON-RPC message', { code: INVALID_REQUEST });
+    if (isJSONRPCRequest(message)) {
+      if (this.running.has(message.id))
+        throw new Rejection(400, 'Invalid Request: a running call has this id', { code: INVALID_REQUEST });
+      this.running.set(message.id, this.calls.take(this.caller));
+    } else if (isSpecType.CancelledNotification(message)) this.finish(message.params.requestId);
+    await this.handlePostMessage(request, response, message);
+  }
+
+  override async send(message: JSONRPCMessage): Promise<void> {
+    if (this.stream.writableLength > MOST_UNREAD_BYTES) return void this.stream.destroy();
+    await super.send(message);
+    if (!('method' in message)) this.finish(message.id);
+  }
+
+  private finish(id: RequestId | undefined): void {
+    this.running.get(id)?.();
+    this.running.delete(id);
+  }
+}
+
+/** The older HTTP+SSE transport. Gives the function that ends its streams. */
+export function routeSse(routes: Express, app: App, door: Door): () => void {
+  const sessions = new Map<unknown, SseSession>();
+
+  routes.get('/sse', async (request, response) => {
+    const caller = door.admit(request, response, { plain: true });
+    response.on('close', door.streams.take(caller));
+    const session = new SseSession(caller, response, door.calls);
+    sessions.set(session.sessionId, session);
+    response.on('close', () => sessions.delete(session.sessionId));
+    await createServer(app, caller).connect(session);
+  });
+
+  routes.post('/messages', async (request, response) => {
+    const caller = door.admit(request, response, { plain: true });
+    const message = await door.readBody(caller, request, response);
+    const session = sessions.get(request.query.sessionId);
+    // The identity is compared too, so that a change to the token file reaches sessions that are already open.
+    if (!session || !isDeepStrictEqual(session.caller, caller))
+      throw new Rejection(404, 'Session not found. Open a new one at /sse.', { plain: true });
+    await session.receive(request, response, message);
+  });
+
+  return () => sessions.forEach((session) => void session.close());
+}
