@@ -54,6 +54,12 @@ export class Logs {
     await blocks.end();
   }
 
+  /** Masks the pod's Secret values in what it wrote outside its log, such as a probe's output. */
+  async masked(pod: KubeObject, texts: readonly string[]): Promise<string[]> {
+    const known = await this.secrets.of([pod]);
+    return texts.map((text) => known.redact(text));
+  }
+
   /** For short excerpts: pass `tailLines` or `limitBytes`. */
   async read(pod: KubeObject, options: LogOptions): Promise<string> {
     let log = '';

@@ -17,6 +17,8 @@ export type Scope = string | typeof ALL_NAMESPACES | undefined;
 export interface Listing {
   id: string;
   type: ResourceType;
+  /** Whether it leaves out no object of that namespace, or none at all if no namespace is given. */
+  covers(namespace?: string): boolean;
   chunks(options: ListOptions): AsyncGenerator<Chunk>;
 }
 
@@ -80,6 +82,8 @@ export class Reads {
     return readable.map((action) => ({
       id: `${action.type.plural}.${action.type.group}/${action.namespace ?? ''}`,
       type: action.type,
+      covers: (namespace = action.namespace) =>
+        (action.namespace ?? namespace) === namespace && gate.allows({ ...action, namespace }),
       chunks: (options) => this.chunks(action, options, forbidden),
     }));
   }
