@@ -10,6 +10,7 @@ import { upgradeHelmChart } from '../tools/helm/upgrade.ts';
 import { listApiResources } from '../tools/read/api-resources.ts';
 import { kubectlCanI } from '../tools/read/can-i.ts';
 import { kubectlDescribe } from '../tools/read/describe.ts';
+import { diagnose } from '../tools/read/diagnose.ts';
 import { kubectlDiff } from '../tools/read/diff.ts';
 import { explainResource } from '../tools/read/explain.ts';
 import { kubectlGet } from '../tools/read/get/tool.ts';
@@ -31,6 +32,7 @@ import { kubectlRollout } from '../tools/write/rollout.ts';
 import { kubectlScale } from '../tools/write/scale.ts';
 
 export const TOOLS: readonly Tool[] = [
+  diagnose,
   kubectlGet,
   kubectlDescribe,
   kubectlLogs,

@@ -1,0 +1,121 @@
+// Reads the snapshot: every list at once, then the single objects that those in focus refer to.
+import { ALL_NAMESPACES, type ListOptions } from '../cluster/cluster.ts';
+import { mapConcurrently } from '../concurrency.ts';
+import { hasReason, InputError, Refusal } from '../errors.ts';
+import { type KubeObject, nameOf, type ResourceType, splitApiVersion } from '../kubernetes.ts';
+import { isReady, phaseOf, uidOf } from './objects.ts';
+import type { Reader } from './reader.ts';
+import { referenceId, referencesOf } from './references.ts';
+import { Snapshot, WORKLOADS } from './snapshot.ts';
+
+export const READS_AT_ONCE = 16;
+const MOST_LOOKUPS = 400;
+
+/** A busy namespace has thousands of these, and they explain nothing. */
+const ROUTINE_EVENTS = ['Scheduled', 'Pulled', 'Created', 'Started', 'SuccessfulCreate', 'SuccessfulDelete'];
+
+const NAMESPACED: [kind: string, options?: ListOptions, what?: string][] = [
+  ['Pod'],
+  ...WORKLOADS.map((kind): [string] => [kind]),
+  ['ControllerRevision'],
+  ['Service'],
+  ['Ingress'],
+  ['NetworkPolicy'],
+  ['PersistentVolumeClaim'],
+  ['HorizontalPodAutoscaler'],
+  ['PodDisruptionBudget'],
+  ['ConfigMap', { metadataOnly: true }],
+  ['Event', { fieldSelector: ROUTINE_EVENTS.map((reason) => `reason!=${reason}`).join(',') }],
+  ['Secret', { metadataOnly: true, labelSelector: 'owner=helm,status!=superseded' }, 'Helm releases (secrets)'],
+];
+
+export interface Extent {
+  everywhere: boolean;
+  /** The one object that was asked about. */
+  named: KubeObject | undefined;
+}
+
+/** Kubernetes' own groups have no dot or end in k8s.io, as do a few that are installed as custom resources. */
+function isCustomGroup(group: string): boolean {
+  return group.endsWith('.k8s.io') ? /^(gateway|snapshot|autoscaling)\./.test(group) : group.includes('.');
+}
+
+function isCustom({ apiVersion }: KubeObject): boolean {
+  return isCustomGroup(splitApiVersion(apiVersion).group);
+}
+
+/** The names of the definitions are a quick read, and resolve from the cache. Discovery starts a process each time. */
+async function customTypes({ cluster }: Reader): Promise<ResourceType[]> {
+  const definitions = await cluster.reads.list('crds', { metadataOnly: true }).catch(ignoringDenial);
+  if (!definitions) return (await cluster.types.all()).filter(({ group }) => isCustomGroup(group));
+  const served = (definition: KubeObject): Promise<ResourceType[]> =>
+    cluster.types.resolve(nameOf(definition)).catch((error: unknown) => {
+      if (error instanceof InputError) return [];
+      throw error;
+    });
+  return (await Promise.all(definitions.map(served))).flat();
+}
+
+async function listCustom(reader: Reader, everywhere: boolean): Promise<KubeObject[]> {
+  const types = (await customTypes(reader)).filter(({ namespaced }) => namespaced || everywhere);
+  const list = (type: ResourceType): Promise<KubeObject[]> => reader.list(type, {}, `${type.plural}.${type.group}`);
+  return (await mapConcurrently(types, READS_AT_ONCE, list)).flat();
+}
+
+/** An empty answer about a mistyped namespace would read as good health. */
+async function ownNamespace({ cluster }: Reader): Promise<KubeObject[]> {
+  const namespace = await cluster.reads.get('namespaces', cluster.namespace).catch(ignoringDenial);
+  return namespace ? [namespace] : [];
+}
+
+function ignoringDenial(error: unknown): undefined {
+  if (error instanceof Refusal || hasReason(error, 'Forbidden')) return undefined;
+  throw error;
+}
+
+export async function takeSnapshot(reader: Reader, { everywhere, named }: Extent): Promise<Snapshot> {
+  const { types, reads } = reader.cluster;
+  const list = async (kind: string, options?: ListOptions, what?: string): Promise<KubeObject[]> =>
+    reader.list(await types.one(kind), options, what);
+  // A scope in which the limits allow nothing is refused before anything is read.
+  if (!named)
+    await reads.listings([await types.one('pods')], everywhere ? ALL_NAMESPACES : undefined).catch((error: unknown) => {
+      if (!(error instanceof Refusal) || error.rule === 'ALLOWED_NAMESPACES') throw error;
+    });
+
+  const [custom, ...lists] = await Promise.all([
+    !named || isCustom(named) ? listCustom(reader, everywhere) : [],
+    ...NAMESPACED.map((wanted) => list(...wanted)),
+    list('Node'),
+    ...(everywhere ? [list('Namespace'), list('PersistentVolume')] : named ? [] : [ownNamespace(reader)]),
+  ]);
+  if (!named && !NAMESPACED.some(([kind]) => reader.hasListed(kind)) && reader.firstDenial) throw reader.firstDenial;
+
+  const objects = lists.flat();
+  if (objects.some((object) => object.kind === 'PersistentVolumeClaim' && phaseOf(object) === 'Pending'))
+    objects.push(...(await list('StorageClass')));
+  if (named && ![...objects, ...custom].some((object) => uidOf(object) === uidOf(named)))
+    (isCustom(named) ? custom : objects).push(named);
+  return new Snapshot({
+    time: new Date().toISOString(),
+    objects,
+    custom,
+    isComplete: (kind, namespace) => reader.isComplete(kind, namespace),
+  });
+}
+
+/** Asks for each referenced object that no list showed, since a list may have left it out without saying so. */
+export async function lookUpReferences(reader: Reader, snapshot: Snapshot, focus: Set<KubeObject>): Promise<void> {
+  const isWaiting = (object: KubeObject): boolean => object.kind === 'Pod' && !isReady(object);
+  const references = [...focus]
+    .filter((object) => !isCustom(object) && (object.kind !== 'Pod' || isWaiting(object)))
+    .sort((a, b) => Number(isWaiting(b)) - Number(isWaiting(a)))
+    .flatMap(referencesOf)
+    .filter((reference) => reference.kind !== 'Node' && !snapshot.lookUp(reference));
+  const distinct = [...new Map(references.map((reference) => [referenceId(reference), reference]))];
+  if (distinct.length > MOST_LOOKUPS)
+    reader.skip(`${distinct.length - MOST_LOOKUPS} referenced objects`, 'too many for one call');
+  await mapConcurrently(distinct.slice(0, MOST_LOOKUPS), READS_AT_ONCE, async ([id, reference]) =>
+    snapshot.lookups.set(id, await reader.lookUp(reference)),
+  );
+}

@@ -1,0 +1,83 @@
+import type { Cluster, Listing, ListOptions, Scope } from '../cluster/cluster.ts';
+import { CommandError, hasReason, InputError, Refusal } from '../errors.ts';
+import type { KubeObject, ResourceType } from '../kubernetes.ts';
+import { someOf } from './finding.ts';
+import type { Reference } from './references.ts';
+import { type Lookup, MISSING } from './snapshot.ts';
+
+const GAPS_NAMED = 20;
+const BY_POLICY = 'the policy or a limit hides';
+
+/** Reads what it may, and remembers what it may not, so that nothing unseen passes for healthy or missing. */
+export class Reader {
+  /** Why the first read that was not allowed failed. */
+  firstDenial: Error | undefined;
+  private readonly gaps = new Map<string, string[]>();
+  private readonly listed: Listing[] = [];
+
+  constructor(
+    readonly cluster: Cluster,
+    private readonly scope: Scope,
+  ) {}
+
+  get notChecked(): string[] {
+    return [...this.gaps].map(([why, what]) => `${why}: ${someOf(what.toSorted(), GAPS_NAMED)}`).sort();
+  }
+
+  skip(what: string, why: string): undefined {
+    this.gaps.set(why, [...(this.gaps.get(why) ?? []), what]);
+    return undefined;
+  }
+
+  /** Gives nothing if the read is not allowed, or if the API server answers that it cannot serve it. */
+  async attempt<T>(what: string, read: () => Promise<T>): Promise<T | undefined> {
+    try {
+      return await read();
+    } catch (error) {
+      if (error instanceof Refusal || hasReason(error, 'Forbidden')) {
+        this.firstDenial ??= error;
+        return this.skip(what, error instanceof Refusal ? BY_POLICY : 'RBAC forbids');
+      }
+      if (!isPartialFailure(error)) throw error;
+      return this.skip(what, `the API server failed (${error.reason ?? 'error'}) on`);
+    }
+  }
+
+  async list(type: ResourceType, options: ListOptions = {}, what = type.plural): Promise<KubeObject[]> {
+    const listings = (await this.attempt(what, () => this.cluster.reads.listings([type], this.scope))) ?? [];
+    const read = async (listing: Listing): Promise<KubeObject[]> => {
+      const chunks: KubeObject[][] = [];
+      for await (const { entries } of listing.chunks(options)) chunks.push(entries.map(({ object }) => object));
+      // Where RBAC forbids one namespace of several, its listing ends without a chunk.
+      if (chunks.length === 0) return this.skip(`some ${what}`, 'RBAC forbids') ?? [];
+      if (!listing.covers()) this.skip(`some ${what}`, BY_POLICY);
+      this.listed.push(listing);
+      return chunks.flat();
+    };
+    const lists = await Promise.all(listings.map((listing) => this.attempt(what, () => read(listing))));
+    return lists.flatMap((objects) => objects ?? []);
+  }
+
+  hasListed(kind: string): boolean {
+    return this.listed.some(({ type }) => type.kind === kind);
+  }
+
+  isComplete(kind: string, namespace?: string): boolean {
+    return this.listed.some((listing) => listing.type.kind === kind && listing.covers(namespace));
+  }
+
+  lookUp({ kind, name, namespace }: Reference): Promise<Lookup> {
+    return this.attempt(`${kind} ${name}`, () =>
+      this.cluster.reads.get(kind, name, namespace).catch((error: unknown) => {
+        // A spec may name what no object could be called.
+        if (hasReason(error, 'NotFound') || error instanceof InputError) return MISSING;
+        throw error;
+      }),
+    );
+  }
+}
+
+/** The API server is there and knows the caller, but a webhook or a kubelet behind it is not. */
+function isPartialFailure(error: unknown): error is CommandError {
+  return error instanceof CommandError && /^Error from server/m.test(error.message) && error.reason !== 'Unauthorized';
+}

@@ -1,0 +1,145 @@
+// Containers that end when they should not. A crash loop passes through terminated, waiting and running, and gets
+// the same cause in each.
+import { at, type Json, numberAt, stringAt } from '../../json.ts';
+import { callOn, commandOn, type Explanation, type Severity } from '../finding.ts';
+import { conditionsIn, phaseOf, secondsBetween, spellSeconds } from '../objects.ts';
+import type { ContainerCase, PodCase } from './pod-case.ts';
+import { killingProbe } from './probes.ts';
+
+const RECENT_SECONDS = 3600;
+/** The kubelet forgets its back-off after a run of this length. */
+const STABLE_SECONDS = 600;
+const SIGKILL = 137;
+
+const EXIT_MEANINGS: Record<number, string> = {
+  126: 'not executable',
+  127: 'command not found',
+  134: 'SIGABRT',
+  137: 'SIGKILL',
+  139: 'SIGSEGV',
+  143: 'SIGTERM',
+};
+
+/** Whether a run has lasted long enough, beside one that failed, to believe that it will not end the same way. */
+export function hasOutlived(uptime: number, failedRun: Json | undefined): boolean {
+  return uptime > (durationOf(failedRun) || 0) * 1.5 + 15;
+}
+
+function durationOf(run: Json | undefined): number {
+  return secondsBetween(stringAt(run, 'startedAt'), stringAt(run, 'finishedAt'));
+}
+
+/** How much it matters that a container which runs now has ended before. */
+function severityWhileRunning({ snapshot, container: { status } }: ContainerCase, run: Json): Severity | undefined {
+  const uptime = snapshot.secondsSince(stringAt(status, 'state', 'running', 'startedAt'));
+  // Unknown is what a node's reboot leaves behind.
+  if (uptime > RECENT_SECONDS || stringAt(run, 'reason') === 'Unknown') return undefined;
+  const restarts = numberAt(status, 'restartCount') ?? 0;
+  const ready = at(status, 'ready') === true;
+  if (!hasOutlived(uptime, run)) {
+    if (durationOf(run) < STABLE_SECONDS && (restarts >= 2 || !ready)) return 'CRITICAL';
+    if (durationOf(run) < RECENT_SECONDS && restarts >= 3) return 'WARNING';
+  }
+  if (stringAt(run, 'reason') === 'OOMKilled') return 'WARNING';
+  return ready ? 'INFO' : undefined;
+}
+
+function explain(
+  subject: ContainerCase,
+  run: Json,
+): Pick<Explanation, 'cause' | 'fix'> & { said?: boolean; proof?: string } {
+  const { snapshot, pod, workload, container, who } = subject;
+  const code = numberAt(run, 'exitCode') ?? 0;
+  const limit = stringAt(container.spec, 'resources', 'limits', 'memory');
+  const moreMemory = `Give it more memory, or make it use less: ${commandOn('set resources', workload, '-c', container.name, '--limits=memory=<more>')}`;
+  const edit = commandOn('edit', workload);
+
+  if (stringAt(run, 'reason') === 'OOMKilled') {
+    const where = limit ? `at its memory limit of ${limit}` : 'as its node ran out of memory; it has no memory limit';
+    return { cause: `${who} was OOMKilled ${where}`, fix: moreMemory };
+  }
+  if (/^(StartError|ContainerCannotRun)$/.test(stringAt(run, 'reason') ?? '')) {
+    const error = stringAt(run, 'message')?.replace(/^.*(unable to start container process|container init): /s, '');
+    return { cause: `${who} cannot start: ${error}`, fix: `Correct its command, mounts or image: ${edit}` };
+  }
+  const probe = killingProbe(subject, stringAt(run, 'finishedAt'));
+  if (probe) return probe;
+  const hook = snapshot.lastEvent(pod, /^FailedPostStartHook/, container.name);
+  if (hook) {
+    const handler = JSON.stringify(at(container.spec, 'lifecycle', 'postStart'));
+    return {
+      cause: `${who} is killed because its postStart hook fails`,
+      proof: `postStart: ${handler}`,
+      fix: `Correct the hook: ${edit}`,
+    };
+  }
+  // The runtime can miss the kernel's notice when the process dies at once.
+  if (code === SIGKILL && limit && phaseOf(pod) !== 'Failed')
+    return {
+      cause: `${who} was killed (exit code 137), most likely OOMKilled at its memory limit of ${limit}`,
+      fix: moreMemory,
+    };
+  if (code === 0) {
+    return {
+      cause: `${who} ends with exit code 0 and is restarted, because it is expected to keep running`,
+      fix: `Keep its process in the foreground, or run it as a Job: ${edit}`,
+    };
+  }
+  const meaning = EXIT_MEANINGS[code];
+  const previous = (numberAt(container.status, 'restartCount') ?? 0) > 0 || undefined;
+  return {
+    cause: `${who} fails with exit code ${code}${meaning ? ` (${meaning})` : ''}`,
+    said: true,
+    fix: `Correct what it reports. The whole log: ${callOn('kubectl_logs', pod, { container: container.name, previous })}`,
+  };
+}
+
+export function crashFault(subject: ContainerCase): Explanation | undefined {
+  const { snapshot, pod, container } = subject;
+  const { status, role } = container;
+  const ended = at(status, 'state', 'terminated');
+  const run = ended ?? at(status, 'lastState', 'terminated');
+  // A sidecar is killed when its pod's work is over.
+  if (!run || (role === 'sidecar' && phaseOf(pod) === 'Failed')) return undefined;
+  const mayFinish =
+    role === 'init container' || (role === 'container' && stringAt(pod, 'spec', 'restartPolicy') !== 'Always');
+  if (mayFinish && numberAt(run, 'exitCode') === 0) return undefined;
+
+  const isRunning = at(status, 'state', 'running') !== undefined;
+  const severity = isRunning ? severityWhileRunning(subject, run) : 'CRITICAL';
+  if (!severity) return undefined;
+  const { cause, fix, said = false, proof } = explain(subject, run);
+  const restarts = numberAt(status, 'restartCount') ?? 0;
+  const state =
+    severity === 'CRITICAL' && restarts > 0 ? 'CrashLoopBackOff' : isRunning ? 'Running' : stringAt(run, 'reason');
+  const ago = snapshot.secondsSince(stringAt(run, 'finishedAt'));
+  return {
+    severity,
+    cause: severity === 'CRITICAL' ? cause : `running again, but on its last run ${cause}`,
+    evidence: [`${state}, ${restarts} restarts${ago >= -60 ? `, last exit ${spellSeconds(ago)} ago` : ''}`, proof],
+    fix,
+    witness: {
+      pod,
+      container: container.name,
+      previous: !ended,
+      decisive: said,
+      terminationMessage: stringAt(run, 'message'),
+    },
+  };
+}
+
+/** A pod that its node threw out or turned away. */
+export function evictionFault({ snapshot, pod, workload }: PodCase): Explanation | undefined {
+  const reason = stringAt(pod, 'status', 'reason');
+  if (phaseOf(pod) !== 'Failed' || !reason) return undefined;
+  const isRoutine = /Shutdown|Terminated|Preempt/.test(reason);
+  const isReplaced = snapshot.controllerOf(pod) !== undefined && snapshot.controllerOf(pod)?.kind !== 'Job';
+  const times = conditionsIn(pod.status).map(({ since }) => snapshot.secondsSince(since) || Infinity);
+  const isOld = Math.min(snapshot.ageOf(pod), ...times) > RECENT_SECONDS;
+  return {
+    severity: isReplaced ? (isRoutine || isOld ? 'INFO' : 'WARNING') : 'CRITICAL',
+    cause: `pod ended as ${reason}: ${stringAt(pod, 'status', 'message') ?? 'no message'}`,
+    evidence: [`on node ${stringAt(pod, 'spec', 'nodeName')}`],
+    fix: `Match its requests and limits to what it uses (${commandOn('edit', workload)}), then ${commandOn('delete', pod)}`,
+  };
+}

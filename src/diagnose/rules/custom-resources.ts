@@ -1,0 +1,62 @@
+// A condition's polarity is only a convention, so only the types whose meaning is plain are judged.
+import { arrayAt, at, numberAt, stringAt } from '../../json.ts';
+import { type KubeObject, splitApiVersion } from '../../kubernetes.ts';
+import { callOn, type Finding } from '../finding.ts';
+import { type Condition, conditionsIn, deletedAt, isSuspended, phaseOf, spellCondition } from '../objects.ts';
+import type { Snapshot } from '../snapshot.ts';
+
+const GOOD =
+  /(Ready|Available|Healthy|Synced|Succeeded|Reconciled|Accepted|Programmed|Established|ResolvedRefs|Valid)$/;
+const BAD = /(Degraded|Failed|Failure|Failing|Stalled|Error|Unhealthy|Unavailable|Invalid|NotReady)$/;
+/** Such as NoError or NotDegraded. */
+const NEGATED = /^(No|Not|Non)[A-Z]/;
+const AT_REST = /^(Completed|Succeeded|Finished|Paused|Suspended|Stopped|Disabled|Hibernat\w+|ScaledToZero|NoTraffic)$/;
+const UNDER_WAY =
+  /^(Progressing|InProgress|Pending|Creating|Provisioning|Reconciling|Initializing|Issuing|Starting|Updating|Upgrading|Waiting\w*)$/;
+const SETTLING_SECONDS = 600;
+
+function isFailing({ type, status, reason }: Condition): boolean {
+  if (AT_REST.test(reason) || (NEGATED.test(type) && type !== 'NotReady')) return false;
+  return BAD.test(type) ? status === 'True' : GOOD.test(type) && status === 'False';
+}
+
+function customFinding(snapshot: Snapshot, subject: KubeObject): Finding[] {
+  // The Gateway API keeps a route's conditions under each of its parents.
+  const conditions = [subject.status, ...arrayAt(subject, 'status', 'parents')].flatMap(conditionsIn);
+  const isReady = conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
+  // Ready sums up the lesser conditions, some of which are False only because a feature is off.
+  const failing = conditions
+    .filter(
+      (condition) => isFailing(condition) && (!isReady || BAD.test(condition.type) || condition.type === 'Synced'),
+    )
+    .sort((a, b) => Number(Boolean(b.message)) - Number(Boolean(a.message)));
+  const [first, ...others] = failing;
+  const resourceType = `${subject.kind.toLowerCase()}.${splitApiVersion(subject.apiVersion).group}`;
+  const fix = `Correct what its controller reports: ${callOn('kubectl_describe', subject, { resourceType })}`;
+  if (!first) {
+    if (!/^(Failed|Error|Degraded)$/.test(phaseOf(subject) ?? '')) return [];
+    const evidence = [stringAt(subject, 'status', 'message')];
+    return [{ subject, severity: 'WARNING', cause: `its phase is ${phaseOf(subject)}`, evidence, fix }];
+  }
+
+  const isStale =
+    (numberAt(subject, 'status', 'observedGeneration') ?? Infinity) <
+    (numberAt(subject, 'metadata', 'generation') ?? 0);
+  const waited = first.since ? snapshot.secondsSince(first.since) : snapshot.ageOf(subject);
+  const isSettling = failing.every(({ reason }) => UNDER_WAY.test(reason)) && waited < SETTLING_SECONDS;
+  return [
+    {
+      subject,
+      severity: isSettling ? 'INFO' : 'WARNING',
+      cause: spellCondition(first),
+      evidence: [...others.slice(0, 3).map(spellCondition), isStale && 'its controller has not seen the latest change'],
+      fix,
+    },
+  ];
+}
+
+export function customResourceFindings(snapshot: Snapshot): Finding[] {
+  return snapshot.contents.custom
+    .filter((object) => !deletedAt(object) && !isSuspended(object) && at(object, 'spec', 'paused') !== true)
+    .flatMap((object) => customFinding(snapshot, object));
+}

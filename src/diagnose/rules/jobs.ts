@@ -1,0 +1,133 @@
+import { at, numberAt, stringAt } from '../../json.ts';
+import { createdAt, type KubeObject, nameOf } from '../../kubernetes.ts';
+import { alarmsIn, callOn, commandOn, type Finding, type Severity, titleOf } from '../finding.ts';
+import { type Condition, conditionOf, containersOf, isSuspended, phaseOf, spellSeconds } from '../objects.ts';
+import type { Snapshot } from '../snapshot.ts';
+import { hasOutlived } from './crashes.ts';
+
+const DAY_SECONDS = 86_400;
+const HANGING_SECONDS = 3600;
+
+function failureOf(job: KubeObject): Condition | undefined {
+  return conditionOf(job, 'Failed', 'True') ?? conditionOf(job, 'FailureTarget', 'True');
+}
+
+export function outcomeOf(job: KubeObject): 'failed' | 'complete' | undefined {
+  if (failureOf(job)) return 'failed';
+  return (conditionOf(job, 'Complete', 'True') ?? conditionOf(job, 'SuccessCriteriaMet', 'True')) && 'complete';
+}
+
+/** A CronJob is judged by its latest finished run, and not at all while it is suspended. */
+function isHistory(snapshot: Snapshot, job: KubeObject): boolean {
+  const cronJob = snapshot.workloadOf(job);
+  if (cronJob === job || !outcomeOf(job)) return false;
+  return (
+    isSuspended(cronJob) ||
+    (stringAt(cronJob, 'status', 'lastSuccessfulTime') ?? '') > (failureOf(job)?.since ?? createdAt(job)) ||
+    snapshot.childrenOf(cronJob, 'Job').some((other) => outcomeOf(other) && createdAt(other) > createdAt(job))
+  );
+}
+
+/** Whether a pod is an attempt whose failure no longer matters. */
+export function isSettledAttempt(snapshot: Snapshot, pod: KubeObject): boolean {
+  const job = phaseOf(pod) === 'Failed' && snapshot.controllerOf(pod);
+  if (!job) return false;
+  // Other controllers replace a failed pod, or report its failure themselves. Only an eviction is worth a word.
+  if (job.kind !== 'Job') return !stringAt(pod, 'status', 'reason');
+  if (outcomeOf(job) === 'complete' || isSuspended(job) || isHistory(snapshot, job)) return true;
+  if (outcomeOf(job) || !job.status) return !job.status;
+
+  const run = containersOf(pod)
+    .map(({ status }) => at(status, 'state', 'terminated'))
+    .find((each) => numberAt(each, 'exitCode'));
+  return snapshot
+    .childrenOf(job, 'Pod')
+    .filter((other) => createdAt(other) > createdAt(pod))
+    .some(
+      (retry) =>
+        phaseOf(retry) === 'Succeeded' || (phaseOf(retry) === 'Running' && hasOutlived(snapshot.ageOf(retry), run)),
+    );
+}
+
+function severityOf(snapshot: Snapshot, job: KubeObject, failure: Condition): Severity {
+  return snapshot.workloadOf(job) === job && snapshot.secondsSince(failure.since) > DAY_SECONDS
+    ? 'WARNING'
+    : 'CRITICAL';
+}
+
+/** Puts a pod's fault in terms of its Job, if it has one. */
+export function asJobFault(snapshot: Snapshot, finding: Finding, pod: KubeObject): Finding {
+  const job = snapshot.controllerOf(pod);
+  if (job?.kind !== 'Job' || phaseOf(pod) !== 'Failed') return finding;
+  const failure = failureOf(job);
+  const attempts = `${numberAt(job, 'status', 'failed') ?? 1} failed attempts, backoffLimit ${numberAt(job, 'spec', 'backoffLimit')}`;
+  return {
+    ...finding,
+    severity: failure ? severityOf(snapshot, job, failure) : 'WARNING',
+    evidence: [
+      `${titleOf(job)} ${failure ? `failed (${failure.reason})` : 'is retrying'}: ${attempts}`,
+      ...finding.evidence,
+    ],
+    affects: [job, ...(finding.affects ?? [])],
+  };
+}
+
+/** Failed Jobs that left no pod to say why. */
+export function jobFindings(snapshot: Snapshot, earlier: readonly Finding[]): Finding[] {
+  const alarmOn = alarmsIn(earlier);
+  return snapshot.all('Job').flatMap((job) => {
+    const failure = failureOf(job);
+    const subject = snapshot.workloadOf(job);
+    if (!failure || alarmOn(job) || alarmOn(subject) || isHistory(snapshot, job)) return [];
+    const field = failure.reason === 'DeadlineExceeded' ? 'activeDeadlineSeconds' : 'backoffLimit';
+    return {
+      subject,
+      affects: [job],
+      severity: severityOf(snapshot, job, failure),
+      cause: `${titleOf(job)} failed (${failure.reason}): ${failure.message}; ${field} is ${numberAt(job, 'spec', field)}`,
+      evidence: [
+        `${spellSeconds(snapshot.secondsSince(failure.since))} ago`,
+        snapshot.lastEvent(job, /^FailedCreate/)?.message,
+      ],
+      fix:
+        field === 'backoffLimit'
+          ? `Run it again with restartPolicy Never, which keeps the failed pod and its log: ${callOn('kubectl_get', job)}`
+          : `Raise activeDeadlineSeconds, or find what makes it slow, and run it again: ${callOn('kubectl_get', job)}`,
+    };
+  });
+}
+
+/** CronJobs that do not start their runs. */
+export function scheduleFindings(snapshot: Snapshot): Finding[] {
+  return snapshot.all('CronJob').flatMap((subject): Finding[] => {
+    const schedule = `schedule ${stringAt(subject, 'spec', 'schedule')}`;
+    if (isSuspended(subject)) {
+      const fix = `If it should run: ${commandOn('patch', subject, `-p '{"spec":{"suspend":false}}'`)}`;
+      return [{ subject, severity: 'INFO', cause: 'it is suspended', evidence: [schedule], fix }];
+    }
+    const lastRun = stringAt(subject, 'status', 'lastScheduleTime');
+    const event = snapshot.lastEvent(
+      subject,
+      /^(FailedCreate|MissSchedule|JobAlreadyActive|Un\w+(Schedule|TimeZone)|InvalidSchedule)/,
+    );
+    if (!event || event.lastTimestamp <= (lastRun ?? '')) return [];
+    const evidence = [`${schedule}, last run ${lastRun ?? 'never'}`];
+    if (event.reason !== 'JobAlreadyActive') {
+      const cause = `it starts no runs (${event.reason}): ${event.message}`;
+      return [{ subject, severity: 'WARNING', cause, evidence, fix: commandOn('edit', subject) }];
+    }
+    // Skipping a run is what Forbid is for. It is a fault only once the one run seems to hang.
+    const [active] = snapshot.childrenOf(subject, 'Job').filter((job) => !outcomeOf(job));
+    if (!active) return [];
+    const age = snapshot.ageOf(active);
+    return [
+      {
+        subject,
+        severity: age > HANGING_SECONDS ? 'WARNING' : 'INFO',
+        cause: `it skips runs, because concurrencyPolicy is Forbid and Job ${nameOf(active)} has run for ${spellSeconds(age)}`,
+        evidence,
+        fix: `If that run hangs, set activeDeadlineSeconds and ${commandOn('delete', active)}`,
+      },
+    ];
+  });
+}

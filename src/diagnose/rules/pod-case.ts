@@ -1,0 +1,17 @@
+import type { KubeObject } from '../../kubernetes.ts';
+import type { Container } from '../objects.ts';
+import type { Snapshot } from '../snapshot.ts';
+
+/** One pod under examination. */
+export interface PodCase {
+  snapshot: Snapshot;
+  pod: KubeObject;
+  /** What to edit to change the pod. */
+  workload: KubeObject;
+}
+
+export interface ContainerCase extends PodCase {
+  container: Container;
+  /** Such as "init container migrate". */
+  who: string;
+}

@@ -1,0 +1,109 @@
+// Autoscalers and disruption budgets.
+import { arrayAt, at, numberAt, objectAt, stringAt } from '../../json.ts';
+import { type KubeObject, selectorText } from '../../kubernetes.ts';
+import { alarmsIn, commandOn, type Explanation, type Finding, pointerTo, titleOf } from '../finding.ts';
+import { conditionOf, containersOf, scalarAt, spellCondition, wantedReplicas } from '../objects.ts';
+import { scaleTargetOf } from '../references.ts';
+import type { Snapshot } from '../snapshot.ts';
+
+/** New pods have no metrics for a minute or two. */
+const METRICS_SECONDS = 300;
+
+/** Utilization is a share of the request. The pods are asked, since a LimitRange may fill in what the template lacks. */
+function missingRequest(snapshot: Snapshot, autoscaler: KubeObject, target: KubeObject): Explanation | undefined {
+  const [pod] = snapshot.podsMatching(target, objectAt(target, 'spec', 'selector'));
+  if (!pod || at(pod, 'spec', 'resources')) return undefined;
+  for (const metric of arrayAt(autoscaler, 'spec', 'metrics')) {
+    const resource = stringAt(metric, 'resource', 'name');
+    if (!resource || stringAt(metric, 'resource', 'target', 'type') !== 'Utilization') continue;
+    const bare = containersOf(pod).find(
+      ({ role, spec }) => role !== 'init container' && !at(spec, 'resources', 'requests', resource),
+    );
+    if (bare)
+      return {
+        severity: 'WARNING',
+        cause: `it cannot compute ${resource} utilization: container ${bare.name} of ${titleOf(target)} has no ${resource} request`,
+        evidence: [],
+        fix: commandOn('set resources', target, '-c', bare.name, `--requests=${resource}=<amount>`),
+      };
+  }
+  return undefined;
+}
+
+function autoscalerFault(
+  snapshot: Snapshot,
+  autoscaler: KubeObject,
+  root: Finding | undefined,
+): Explanation | undefined {
+  const edit = commandOn('edit', autoscaler);
+  const [lost] = snapshot.missing(scaleTargetOf(autoscaler));
+  if (lost)
+    return {
+      severity: 'WARNING',
+      cause: `its target ${lost.kind} ${lost.name} does not exist`,
+      evidence: [],
+      fix: `Correct scaleTargetRef: ${edit}`,
+    };
+  const [target] = snapshot.found(scaleTargetOf(autoscaler));
+  if (target && wantedReplicas(target) === 0) return undefined;
+  const unmeasurable = target && missingRequest(snapshot, autoscaler, target);
+  if (unmeasurable) return unmeasurable;
+
+  const stuck = conditionOf(autoscaler, 'AbleToScale', 'False') ?? conditionOf(autoscaler, 'ScalingActive', 'False');
+  if (stuck && stuck.reason !== 'ScalingDisabled') {
+    const lacksSamples = /did not receive metrics|no metrics returned/.test(stuck.message);
+    if (lacksSamples && root) return pointerTo(root, 'it has no metrics');
+    return {
+      severity: lacksSamples && snapshot.secondsSince(stuck.since) < METRICS_SECONDS ? 'INFO' : 'WARNING',
+      cause: `it cannot scale: ${spellCondition(stuck)}`,
+      evidence: [],
+      fix: stuck.reason.includes('Metric')
+        ? 'Check that the metrics API is served, as by metrics-server: kubectl get apiservices'
+        : edit,
+    };
+  }
+  const limited = conditionOf(autoscaler, 'ScalingLimited', 'True');
+  const [most, least] = [numberAt(autoscaler, 'spec', 'maxReplicas'), numberAt(autoscaler, 'spec', 'minReplicas')];
+  if (limited?.reason !== 'TooManyReplicas' || most === least) return undefined;
+  return {
+    severity: 'WARNING',
+    cause: `it wants more replicas than its maxReplicas of ${most}`,
+    evidence: [`current metrics: ${JSON.stringify(arrayAt(autoscaler, 'status', 'currentMetrics'))}`],
+    fix: `Raise maxReplicas, or lower the load: ${edit}`,
+  };
+}
+
+export function autoscalerFindings(snapshot: Snapshot, earlier: readonly Finding[]): Finding[] {
+  const alarmOn = alarmsIn(earlier);
+  return snapshot.all('HorizontalPodAutoscaler').flatMap((subject) => {
+    const affects = snapshot.found(scaleTargetOf(subject));
+    const fault = autoscalerFault(snapshot, subject, affects[0] && alarmOn(affects[0]));
+    return fault ? { ...fault, subject, affects } : [];
+  });
+}
+
+export function budgetFindings(snapshot: Snapshot): Finding[] {
+  return snapshot.all('PodDisruptionBudget').flatMap((subject): Finding[] => {
+    if (!at(subject, 'spec', 'selector')) return [];
+    const selector = objectAt(subject, 'spec', 'selector');
+    const edit = commandOn('edit', subject);
+    if (snapshot.nothingMatches(subject, selector)) {
+      const cause = `it protects nothing: its selector ${selectorText(selector)} matches no pod`;
+      return [{ subject, severity: 'INFO', cause, evidence: [], fix: `Correct the selector: ${edit}` }];
+    }
+    const count = (field: string): number => numberAt(subject, 'status', field) ?? 0;
+    // A budget that is only used up, by pods that are down, is doing its job.
+    if (count('expectedPods') === 0 || count('desiredHealthy') < count('expectedPods')) return [];
+    const field = at(subject, 'spec', 'minAvailable') === undefined ? 'maxUnavailable' : 'minAvailable';
+    return [
+      {
+        subject,
+        affects: snapshot.podsMatching(subject, selector),
+        severity: 'WARNING',
+        cause: `it allows no disruption, so it blocks every drain: ${field} is ${scalarAt(subject, 'spec', field)} with ${count('expectedPods')} pods`,
+        evidence: [`${count('currentHealthy')} healthy, ${count('desiredHealthy')} required`],
+        fix: `Add a replica, or loosen the budget: ${edit}`,
+      },
+    ];
+  });
+}

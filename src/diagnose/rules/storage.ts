@@ -1,0 +1,109 @@
+import { arrayAt, at, objectAt, stringAt } from '../../json.ts';
+import { type KubeObject, nameOf } from '../../kubernetes.ts';
+import { callOn, commandOn, type Explanation, type Finding, someOf, titleOf } from '../finding.ts';
+import { deletedAt, isLive, phaseOf, spellSeconds, stringsAt } from '../objects.ts';
+import { storageClassOf, volumeOf } from '../references.ts';
+import type { Snapshot } from '../snapshot.ts';
+
+const PROVISIONING_SECONDS = 120;
+/** A matching volume that exists is bound within one pass of the controller. */
+const BINDING_SECONDS = 20;
+
+export function podsUsing(snapshot: Snapshot, claim: KubeObject): KubeObject[] {
+  const usesClaim = (pod: KubeObject): boolean =>
+    arrayAt(pod, 'spec', 'volumes').some(
+      (volume) =>
+        (stringAt(volume, 'persistentVolumeClaim', 'claimName') ??
+          (at(volume, 'ephemeral') && `${nameOf(pod)}-${stringAt(volume, 'name')}`)) === nameOf(claim),
+    );
+  return snapshot.beside(claim, 'Pod').filter(usesClaim);
+}
+
+/** Why a claim is not bound, and whether that will stay so. */
+function obstacle(
+  snapshot: Snapshot,
+  claim: KubeObject,
+  isUsed: boolean,
+): (Pick<Explanation, 'cause' | 'fix'> & { lasting: boolean }) | undefined {
+  const recreate = `A claim's class and volume cannot be changed: ${commandOn('delete', claim)} and create it again`;
+  const [lostVolume] = snapshot.missing(volumeOf(claim));
+  if (lostVolume || phaseOf(claim) === 'Lost') {
+    const cause = `its PersistentVolume ${stringAt(claim, 'spec', 'volumeName')} ${lostVolume ? 'does not exist' : 'is lost'}`;
+    return { cause, fix: `Restore the volume. ${recreate}`, lasting: true };
+  }
+
+  const age = snapshot.ageOf(claim);
+  const failure = snapshot.lastEvent(claim, /^(ProvisioningFailed|VolumeMismatch|FailedBinding: volume)/);
+  const [lostClass] = snapshot.missing(storageClassOf(claim));
+  if (lostClass) {
+    const known =
+      snapshot.contents.isComplete('StorageClass') &&
+      `; the cluster has: ${someOf(snapshot.all('StorageClass').map(nameOf))}`;
+    return {
+      cause: `StorageClass ${lostClass.name} does not exist${known || ''}`,
+      fix: `Create that StorageClass, or use another. ${recreate}`,
+      // A class that exists only as a name still binds volumes that were made by hand.
+      lasting: failure !== undefined || age > BINDING_SECONDS,
+    };
+  }
+  const describe = callOn('kubectl_describe', claim);
+  if (failure) return { cause: `it gets no volume: ${failure.message}`, fix: describe, lasting: true };
+
+  const [storageClass] = snapshot.found(storageClassOf(claim));
+  const isLate =
+    stringAt(storageClass, 'volumeBindingMode') === 'WaitForFirstConsumer' || snapshot.lastEvent(claim, /^WaitFor/);
+  const chosenNode = objectAt(claim, 'metadata', 'annotations')['volume.kubernetes.io/selected-node'];
+  if (isLate && !chosenNode) return undefined;
+  const className = stringAt(claim, 'spec', 'storageClassName');
+  if (className && !storageClass && !isUsed) return undefined;
+
+  const provisioner = stringAt(storageClass, 'provisioner');
+  if (className && provisioner !== 'kubernetes.io/no-provisioner') {
+    const waited = snapshot.secondsSince(snapshot.lastEvent(claim, /^ExternalProvisioning/)?.firstTimestamp);
+    return {
+      cause: `the provisioner ${provisioner ? `${provisioner} ` : ''}of StorageClass ${className} has not created its volume`,
+      fix: `Check that the provisioner runs: ${describe}`,
+      lasting: (chosenNode ? waited : age) > PROVISIONING_SECONDS,
+    };
+  }
+  const wanted = `${stringAt(claim, 'spec', 'resources', 'requests', 'storage')} ${stringsAt(claim, 'spec', 'accessModes').join()}`;
+  return {
+    cause: `no PersistentVolume offers ${wanted}, and ${className ? `StorageClass ${className} creates none` : 'it has no StorageClass to create one'}`,
+    fix: `Create a matching volume, or use a class that provisions. ${recreate}`,
+    lasting: age > BINDING_SECONDS,
+  };
+}
+
+function claimFinding(snapshot: Snapshot, claim: KubeObject): Finding[] {
+  const pods = podsUsing(snapshot, claim).filter(isLive);
+  const found = obstacle(snapshot, claim, pods.length > 0);
+  if (!found) return [];
+  const users = pods.map((pod) => titleOf(snapshot.workloadOf(pod)));
+  return [
+    {
+      subject: claim,
+      affects: pods,
+      severity: found.lasting ? (pods.length > 0 ? 'CRITICAL' : 'WARNING') : 'INFO',
+      cause: found.cause,
+      evidence: [`${phaseOf(claim)}, ${spellSeconds(snapshot.ageOf(claim))} old, needed by: ${someOf(users)}`],
+      fix: found.fix,
+    },
+  ];
+}
+
+export function storageFindings(snapshot: Snapshot): Finding[] {
+  const claims = snapshot
+    .all('PersistentVolumeClaim')
+    .filter((claim) => phaseOf(claim) !== 'Bound' && !deletedAt(claim));
+  const failedVolumes = snapshot.all('PersistentVolume').filter((volume) => phaseOf(volume) === 'Failed');
+  return [
+    ...claims.flatMap((claim) => claimFinding(snapshot, claim)),
+    ...failedVolumes.map((subject): Finding => ({
+      subject,
+      severity: 'WARNING',
+      cause: `it could not be reclaimed: ${stringAt(subject, 'status', 'message')}`,
+      evidence: [],
+      fix: `Save what it holds, then ${commandOn('delete', subject)}`,
+    })),
+  ];
+}

@@ -1,0 +1,69 @@
+// Completes findings with what the failing program itself said.
+import { stripVTControlCharacters } from 'node:util';
+import { ignoring } from '../errors.ts';
+import { nameOf } from '../kubernetes.ts';
+import type { Finding, Witness } from './finding.ts';
+import type { Reader } from './reader.ts';
+
+const TAIL_LINES = 80;
+const LINES_QUOTED = 3;
+
+/** From the most telling to the least. */
+const ALARMING = [
+  /\b(fatal|panic|emerg)\b|^Caused by:/i,
+  /(error|exception)\b|\b(cannot|can't|unable to|failed|denied|refused|not found|no such|invalid|missing)\b/i,
+];
+const STACK_FRAME = /^\s+(at |File "|\/|\.\.\. \d)|^(goroutine \d|Traceback )|^\S+\(.*\)$/;
+/** The kubelet sends this, with status 200, for a container that has just been removed. */
+const LOG_IS_GONE = /^unable to retrieve container logs/;
+
+export function logLines(log: string): string[] {
+  return stripVTControlCharacters(log)
+    .split(/[\r\n]+/)
+    .filter((line) => line.trim());
+}
+
+/** The line that best says why a program ended. A stack trace or a farewell often follows it. */
+export function tellingLine(lines: readonly string[]): string | undefined {
+  const prose = lines.filter((line) => !STACK_FRAME.test(line));
+  const recent = prose.slice(-15);
+  const [alarming] = ALARMING.flatMap((pattern) => recent.findLast((line) => pattern.test(line)) ?? []);
+  return (alarming ?? prose.at(-1) ?? lines.at(-1))?.trim();
+}
+
+/** The container may have restarted since the snapshot, so the other run is tried if the expected one has nothing. */
+async function readLog(reader: Reader, { pod, container, previous, decisive }: Witness): Promise<string[] | undefined> {
+  const read = async (run: boolean): Promise<string[] | undefined> => {
+    const log = await reader.cluster.logs
+      .read(pod, { container, previous: run, tailLines: TAIL_LINES })
+      .catch(ignoring('BadRequest', 'NotFound'));
+    return log === undefined || LOG_IS_GONE.test(log) ? undefined : logLines(log);
+  };
+  return reader.attempt(`logs of ${nameOf(pod)}`, async () => {
+    const lines = await read(previous);
+    return lines?.length || !decisive ? lines : ((await read(!previous)) ?? lines);
+  });
+}
+
+export async function withTestimony(reader: Reader, finding: Finding): Promise<Finding> {
+  const { witness } = finding;
+  if (!witness) return finding;
+  const [lines, [farewell = '', ...evidence]] = await Promise.all([
+    readLog(reader, witness),
+    reader.cluster.logs.masked(witness.pod, [
+      witness.terminationMessage ?? '',
+      ...finding.evidence.filter((line) => typeof line === 'string'),
+    ]),
+  ]);
+  const said = witness.decisive ? (tellingLine(logLines(farewell)) ?? tellingLine(lines ?? [])) : undefined;
+  const others = (lines ?? []).slice(-LINES_QUOTED).filter((line) => line.trim() !== said);
+  return {
+    ...finding,
+    cause: said ? `${finding.cause}: ${said}` : finding.cause,
+    evidence: [
+      ...evidence,
+      witness.decisive && !said && (lines ? 'its log is empty' : 'its log could not be read'),
+      ...others.map((line) => `log: ${line}`),
+    ],
+  };
+}

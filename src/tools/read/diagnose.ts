@@ -1,0 +1,40 @@
+import * as z from 'zod';
+import { diagnose as findCauses } from '../../diagnose/diagnose.ts';
+import { asText } from '../../diagnose/report.ts';
+import { InputError } from '../../errors.ts';
+import { text } from '../../output/reply.ts';
+import * as argument from '../arguments.ts';
+import { defineTool } from '../tool.ts';
+
+export const diagnose = defineTool({
+  name: 'diagnose',
+  description:
+    'Start here when something is broken. Finds root causes in a namespace or one object, worst first, with evidence and a fix: pods, rollouts, jobs, network, storage, nodes, Helm.',
+  effect: 'read',
+  input: {
+    namespace: argument.namespace,
+    allNamespaces: argument.allNamespaces,
+    keyword: z.string().trim().max(253).optional().describe('Part of a pod, workload or node name'),
+    labelSelector: argument.labelSelector,
+    resourceType: argument.resourceType.optional(),
+    name: argument.name.optional(),
+    context: argument.context,
+  },
+  async run({ allNamespaces, keyword, labelSelector, resourceType, name }, cluster) {
+    if (!resourceType !== !name)
+      throw new InputError('Give resourceType and name together, or a keyword to search by name.');
+    if (name && allNamespaces)
+      throw new InputError('One object lies in one namespace. Give its namespace, or a keyword with allNamespaces.');
+    const object = resourceType && name ? { resourceType, name } : undefined;
+    const diagnosis = await findCauses(cluster, {
+      allNamespaces,
+      keyword: keyword || undefined,
+      labelSelector,
+      object,
+    });
+    return text(asText(diagnosis), {
+      structured: diagnosis,
+      more: 'Narrow it with a namespace, a keyword or a labelSelector.',
+    });
+  },
+});
