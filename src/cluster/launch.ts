@@ -79,6 +79,10 @@ export async function launch(
     `${command.program} ${command.name}`,
     { 'process.executable.name': command.program },
     () => call.host.children.run(prepared, { onStdout: hold, ...options, signal: call.request.signal }),
+    ({ code, stopped }) => ({
+      'process.exit.code': code ?? undefined,
+      'error.type': code === 0 || stopped ? undefined : '_OTHER',
+    }),
   );
   return { ...exit, stdout };
 }

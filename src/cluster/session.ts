@@ -64,7 +64,9 @@ export class Session {
     const child = host.forwards.add(id, request.caller, () => host.children.start(prepare(call, command)));
     const cancel = (): void => void child.stop();
     request.signal.addEventListener('abort', cancel);
-    const listening = await child.prints(/Forwarding from/);
+    const listening = await request.trace.step('kubectl port-forward', { 'process.executable.name': 'kubectl' }, () =>
+      child.prints(/Forwarding from/),
+    );
     request.signal.removeEventListener('abort', cancel);
     request.signal.throwIfAborted();
     if (!listening) throw failure(call, command, { code: await child.exited, stderr: child.stderr, stopped: false });

@@ -14,19 +14,27 @@ export interface ObservedCall {
   tracestate: string | undefined;
 }
 
-/** How a call ended. Everything in it is already redacted. */
+/** How a call ended. The reply is masked only as MASK_SECRETS says and the failure not at all, so neither is quoted. */
 export interface CallOutcome {
   context: string | undefined;
   namespace: string | undefined;
   resourceType: string | undefined;
   reply: Rendered;
+  /** What stopped the call, if anything did. */
+  failure: unknown;
+  cancelled: boolean;
   /** The JSON-RPC code, if the call is answered with a protocol error. */
   errorCode?: number;
 }
 
 export interface CallTrace {
-  /** Times one kubectl command, helm command or API request. */
-  step<T>(name: string, attributes: Attributes, work: () => Promise<T>): Promise<T>;
+  /** Times one kubectl command, helm command or API request. `describe` marks a result as failed with `error.type`. */
+  step<T>(
+    name: string,
+    attributes: Attributes,
+    work: () => Promise<T>,
+    describe?: (result: T) => Attributes,
+  ): Promise<T>;
   end(outcome: CallOutcome): void;
 }
 

@@ -203,6 +203,8 @@ class Run {
         ...this.place(),
         resourceType: stringAt(this.input, 'resourceType')?.slice(0, 253),
         reply: rendered,
+        failure,
+        cancelled: this.incoming.signal.aborted,
         errorCode,
       });
     }

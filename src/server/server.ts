@@ -63,7 +63,11 @@ function incomingOf(server: Server, context: ServerContext, caller: Caller, name
       accepted: response.kind === 'elicit' && response.action === 'accept',
     },
     requestId: mcpReq.id,
-    protocolVersion: stringAt(envelope, PROTOCOL_VERSION_META_KEY) ?? server.getNegotiatedProtocolVersion(),
+    protocolVersion:
+      stringAt(envelope, PROTOCOL_VERSION_META_KEY) ??
+      server.getNegotiatedProtocolVersion() ??
+      http?.req?.headers.get('mcp-protocol-version') ??
+      undefined,
     traceparent: traceField('traceparent'),
     tracestate: traceField('tracestate'),
   };
