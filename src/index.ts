@@ -1,7 +1,8 @@
 #!/usr/bin/env node
-import { readSettings, VARIABLES } from './config/settings.ts';
+import { readSettings, type Settings, VARIABLES } from './config/settings.ts';
 import { ConfigError } from './errors.ts';
 import { log } from './observe/log.ts';
+import { NO_OBSERVER, type Observer } from './observe/observer.ts';
 import { modeWarning } from './policy/modes.ts';
 import { type App, createApp } from './server/app.ts';
 import { serveOverStdio, type Serving } from './transport/stdio.ts';
@@ -24,11 +25,17 @@ function help(): string {
   return USAGE + topics.join('');
 }
 
-function start(): App {
+async function observerFor(settings: Settings): Promise<Observer> {
+  if (!settings.ENABLE_TELEMETRY) return NO_OBSERVER;
+  const { startTelemetry } = await import('./observe/telemetry.ts');
+  return startTelemetry(settings);
+}
+
+async function start(): Promise<App> {
   const settings = readSettings(process.env);
   const warning = modeWarning(settings);
   if (warning) log(`warning: ${warning}`);
-  return createApp(settings, process.env);
+  return createApp(settings, process.env, await observerFor(settings));
 }
 
 async function openTransport(app: App, onClientGone: () => void): Promise<Serving> {
@@ -40,11 +47,12 @@ async function openTransport(app: App, onClientGone: () => void): Promise<Servin
 }
 
 async function serve(): Promise<void> {
-  const app = start();
+  const app = await start();
   let stopping: Promise<void> | undefined;
   const shutDown = async (): Promise<void> => {
     await (await serving).close();
-    await Promise.all([app.host.close(), app.observer.close()]);
+    await app.host.close();
+    await app.observer.close();
     process.exit(0);
   };
   const stop = (): void => void (stopping ??= Promise.resolve().then(shutDown));
@@ -54,7 +62,7 @@ async function serve(): Promise<void> {
 }
 
 async function runDoctor(): Promise<void> {
-  const app = start();
+  const app = await start();
   const { doctor } = await import('./doctor.ts');
   const { report, healthy } = await doctor(app);
   await app.host.close();

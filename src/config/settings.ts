@@ -100,6 +100,21 @@ export const VARIABLES = {
     ENABLE_TELEMETRY: flag
       .default(false)
       .describe('Exports traces and metrics over OTLP, as the standard OTEL_* variables say.'),
+    OTEL_EXPORTER_OTLP_ENDPOINT: text.describe("The collector's URL. With no endpoint, nothing is exported."),
+    OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: text.describe('The URL for traces alone.'),
+    OTEL_EXPORTER_OTLP_METRICS_ENDPOINT: text.describe('The URL for metrics alone.'),
+    OTEL_EXPORTER_OTLP_PROTOCOL: z
+      .string()
+      .transform((value) =>
+        value
+          .trim()
+          .toLowerCase()
+          .replace(/^http$/, 'http/protobuf'),
+      )
+      .pipe(z.enum(['grpc', 'http/protobuf', 'http/json'], { error: 'must be grpc, http/protobuf or http/json' }))
+      .default('grpc')
+      .describe('`grpc`, `http/protobuf` or `http/json`.'),
+    OTEL_SERVICE_VERSION: text.describe("The `service.version` to report, in place of kubegate's own."),
     OTEL_CAPTURE_RESPONSE_METADATA: flag.default(true).describe("Adds the `response.*` attributes to a call's span."),
   },
 };

@@ -35,6 +35,8 @@ export class Door {
     const foreign = this.hosts?.foreignHeader(headers);
     if (foreign)
       throw new Rejection(403, `Invalid ${foreign} header: DNS_REBINDING_ALLOWED_HOST does not list it`, { plain });
+    // Node does not tell a response that waits behind another when its client leaves, so it would hold its room.
+    if (!response.socket) throw new Rejection(400, 'Pipelined requests are not supported');
     this.connections.keepFor(response);
     return caller;
   }
@@ -43,6 +45,7 @@ export class Door {
     const expected = Math.min(Number(request.headers['content-length'] ?? LARGEST_BODY), LARGEST_BODY);
     const release = this.uploads.take(caller, expected);
     await parseBody(request, response).finally(release);
+    if (response.closed) throw new Rejection(499, 'The client has left');
     if (request.body === undefined) throw new Rejection(415, 'Unsupported Media Type: send a body as application/json');
     return request.body;
   }

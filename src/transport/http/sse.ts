@@ -7,9 +7,9 @@ import type { App } from '../../server/app.ts';
 import { createServer } from '../../server/server.ts';
 import type { Capacity, Release } from './capacity.ts';
 import type { Door } from './door.ts';
+import { startEventStream } from './event-stream.ts';
 import { INVALID_REQUEST, Rejection } from './rejection.ts';
 
-const KEEP_ALIVE_MILLISECONDS = 15_000;
 /** More than the largest reply. A client that is this far behind has stopped reading. */
 const MOST_UNREAD_BYTES = 20_000_000;
 
@@ -22,12 +22,9 @@ class SseSession extends SSEServerTransport {
     private readonly stream: Response,
     private readonly calls: Capacity,
   ) {
-    super('/messages', stream.set('X-Accel-Buffering', 'no'));
-    const keepAlive = setInterval(() => stream.write(': keepalive\n\n'), KEEP_ALIVE_MILLISECONDS);
-    stream.on('close', () => {
-      clearInterval(keepAlive);
-      for (const release of this.running.values()) release();
-    });
+    super('/messages', stream);
+    startEventStream(stream);
+    stream.on('close', () => this.running.forEach((release) => release()));
   }
 
   async receive(request: Request, response: Response, message: unknown): Promise<void> {

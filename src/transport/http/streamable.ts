@@ -2,14 +2,21 @@ import { toNodeHandler } from '@modelcontextprotocol/node';
 import { createMcpHandler } from '@modelcontextprotocol/server';
 import type { Express } from 'express';
 import { isObject } from '../../json.ts';
+import { NO_OBSERVER } from '../../observe/observer.ts';
 import type { App } from '../../server/app.ts';
 import { createServer } from '../../server/server.ts';
 import type { Door } from './door.ts';
-import { Rejection } from './rejection.ts';
+import { Exchange, isPlainCall } from './exchange.ts';
+import { INVALID_REQUEST, Rejection } from './rejection.ts';
 
-/** Revision 2025-03-26 lets one body hold a batch of calls. */
+/** Revision 2025-03-26 lets one body hold a batch. Calls that shared an id would outlive the response, uncounted. */
 function callsIn(body: unknown): number {
-  return [body].flat().filter((message) => isObject(message) && 'method' in message && 'id' in message).length;
+  const ids = [body]
+    .flat()
+    .flatMap((message) => (isObject(message) && message.method && 'id' in message ? [message.id] : []));
+  if (new Set(ids).size < ids.length)
+    throw new Rejection(400, 'Invalid Request: two calls have the same id', { code: INVALID_REQUEST });
+  return ids.length;
 }
 
 /** Streamable HTTP. Each request gets a server of its own, so that any replica can answer it. */
@@ -19,8 +26,11 @@ export function routeStreamable(routes: Express, app: App, door: Door): void {
     if (request.method !== 'POST') throw new Rejection(405, 'Method not allowed.', { headers: { Allow: 'POST' } });
     const body = await door.readBody(caller, request, response);
     const listens = isObject(body) && body.method === 'subscriptions/listen';
-    const release = listens ? door.streams.take(caller) : door.calls.take(caller, callsIn(body));
+    response.on('close', listens ? door.streams.take(caller) : door.calls.take(caller, callsIn(body)));
+
+    if (isPlainCall(request, body))
+      return new Exchange(response).answer(createServer(app, caller), body, app.observer !== NO_OBSERVER);
     const handler = createMcpHandler(() => createServer(app, caller), { responseMode: 'sse' });
-    await toNodeHandler(handler)(request, response, body).finally(release);
+    return toNodeHandler(handler)(request, response, body);
   });
 }

@@ -1,0 +1,47 @@
+import { Console } from 'node:console';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { NodeSDK, resources } from '@opentelemetry/sdk-node';
+import type { Settings } from '../config/settings.ts';
+import { version } from '../version.ts';
+import { log } from './log.ts';
+import { NO_OBSERVER, type Observer } from './observer.ts';
+import { callTracer } from './spans.ts';
+
+/** A stdio client kills a server that has not exited after 2 s. */
+const FLUSH_MILLISECONDS = 1000;
+
+export function startTelemetry(settings: Settings): Observer {
+  const traces = settings.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT ?? settings.OTEL_EXPORTER_OTLP_ENDPOINT;
+  const metrics = settings.OTEL_EXPORTER_OTLP_METRICS_ENDPOINT ?? settings.OTEL_EXPORTER_OTLP_ENDPOINT;
+  if (!traces && !metrics) {
+    log('warning: ENABLE_TELEMETRY is set without OTEL_EXPORTER_OTLP_ENDPOINT, so nothing is exported.');
+    return NO_OBSERVER;
+  }
+  // The SDK reads the environment itself. Its own defaults are HTTP, and a collector on localhost.
+  process.env.OTEL_EXPORTER_OTLP_PROTOCOL = settings.OTEL_EXPORTER_OTLP_PROTOCOL;
+  if (!traces) process.env.OTEL_TRACES_EXPORTER = 'none';
+  if (!metrics) process.env.OTEL_METRICS_EXPORTER = 'none';
+  // Its diagnostics and its console exporters would write to stdout, which belongs to the protocol.
+  globalThis.console = new Console(process.stderr);
+
+  const service = { 'service.name': 'kubernetes', 'service.version': settings.OTEL_SERVICE_VERSION ?? version };
+  const sdk = new NodeSDK({
+    resource: resources.defaultResource().merge(resources.resourceFromAttributes(service)),
+    logRecordProcessors: [],
+  });
+  sdk.start();
+
+  return {
+    start: callTracer(settings.OTEL_CAPTURE_RESPONSE_METADATA),
+    async close() {
+      // The calls that the exit has cut short end their spans first.
+      await nextTurn();
+      const flushed = sdk.shutdown().then(
+        () => true,
+        () => false,
+      );
+      if (!(await Promise.race([flushed, sleep(FLUSH_MILLISECONDS, false)])))
+        log('warning: the collector did not take the last spans and metrics.');
+    },
+  };
+}
