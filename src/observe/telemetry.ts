@@ -1,7 +1,7 @@
-import { Console } from 'node:console';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { NodeSDK, resources } from '@opentelemetry/sdk-node';
+import { core, NodeSDK, resources } from '@opentelemetry/sdk-node';
 import type { Settings } from '../config/settings.ts';
+import { messageOf } from '../errors.ts';
 import { version } from '../version.ts';
 import { log } from './log.ts';
 import { NO_OBSERVER, type Observer } from './observer.ts';
@@ -9,6 +9,16 @@ import { callTracer } from './spans.ts';
 
 /** A stdio client kills a server that has not exited after 2 s. */
 const FLUSH_MILLISECONDS = 1000;
+const WARNING_MILLISECONDS = 300_000;
+
+let quietUntil = 0;
+
+/** Exports fail every few seconds while a collector is down. */
+function warnOfFailure(error: unknown): void {
+  if (Date.now() < quietUntil) return;
+  quietUntil = Date.now() + WARNING_MILLISECONDS;
+  log(`warning: telemetry did not reach the collector: ${messageOf(error)}`);
+}
 
 export function startTelemetry(settings: Settings): Observer {
   const traces = settings.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT ?? settings.OTEL_EXPORTER_OTLP_ENDPOINT;
@@ -21,14 +31,13 @@ export function startTelemetry(settings: Settings): Observer {
   process.env.OTEL_EXPORTER_OTLP_PROTOCOL = settings.OTEL_EXPORTER_OTLP_PROTOCOL;
   if (!traces) process.env.OTEL_TRACES_EXPORTER = 'none';
   if (!metrics) process.env.OTEL_METRICS_EXPORTER = 'none';
-  // Its diagnostics and its console exporters would write to stdout, which belongs to the protocol.
-  globalThis.console = new Console(process.stderr);
 
   const service = { 'service.name': 'kubernetes', 'service.version': settings.OTEL_SERVICE_VERSION ?? version };
   const sdk = new NodeSDK({
     resource: resources.defaultResource().merge(resources.resourceFromAttributes(service)),
     logRecordProcessors: [],
   });
+  core.setGlobalErrorHandler(warnOfFailure);
   sdk.start();
 
   return {
@@ -36,12 +45,8 @@ export function startTelemetry(settings: Settings): Observer {
     async close() {
       // The calls that the exit has cut short end their spans first.
       await nextTurn();
-      const flushed = sdk.shutdown().then(
-        () => true,
-        () => false,
-      );
-      if (!(await Promise.race([flushed, sleep(FLUSH_MILLISECONDS, false)])))
-        log('warning: the collector did not take the last spans and metrics.');
+      const late = await Promise.race([sdk.shutdown().catch(warnOfFailure), sleep(FLUSH_MILLISECONDS, true)]);
+      if (late) warnOfFailure('it did not answer before the exit.');
     },
   };
 }

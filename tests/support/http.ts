@@ -6,7 +6,9 @@ import { text } from 'node:stream/consumers';
 import { StreamableHTTPClientTransport as ModernHttp } from '@modelcontextprotocol/client';
 import { SSEClientTransport } from '@modelcontextprotocol/sdk/client/sse.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-import { afterFile, clusterEnv, temporaryFolder } from './cluster.ts';
+import { expect } from 'vitest';
+import { afterFile, apply, clusterEnv, succeed, temporaryFolder, unique, writeFile } from './cluster.ts';
+import { configMap } from './objects.ts';
 import { newClient, SERVER, toolCaller } from './server.ts';
 
 export const TOKEN = 'token-of-the-team';
@@ -18,6 +20,22 @@ export const HTTP_ENV = {
   PORT: '0',
   MCP_AUTH_TOKEN: TOKEN,
 };
+
+export function tokenFile(...tokens) {
+  return writeFile('tokens.yaml', JSON.stringify({ version: 1, tokens }));
+}
+
+/** The arguments of a kubectl_wait that runs until `finish` is called. */
+export function heldCall(namespace) {
+  const name = unique('held');
+  const isRunning = async () => (await succeed('ps', ['-A', '-ww', '-o', 'args='])).includes(name);
+  return {
+    args: { resourceType: 'configmap', name, for: 'create', timeoutSeconds: 110, namespace },
+    started: () => expect.poll(isRunning).toBe(true),
+    ended: () => expect.poll(isRunning).toBe(false),
+    finish: () => apply(namespace, configMap(name)),
+  };
+}
 
 export function rpc(method, params, id = 1) {
   return { jsonrpc: '2.0', id, method, params };

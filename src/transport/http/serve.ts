@@ -73,7 +73,8 @@ export async function serveOverHttp(app: App): Promise<Serving> {
       stopping = true;
       server.prependListener('request', (_request, response) => response.setHeader('Connection', 'close'));
       void door.streams.drain();
-      await Promise.race([door.calls.drain(), sleep(DRAIN_MILLISECONDS)]);
+      const late = await Promise.race([door.calls.drain(), sleep(DRAIN_MILLISECONDS, true)]);
+      if (late) log(`warning: the calls still running after ${DRAIN_MILLISECONDS / 1000} s are cut short.`);
       endSseStreams?.();
       connections.closeAll();
       await Promise.race([once(server.close(), 'close'), sleep(FLUSH_MILLISECONDS)]);
