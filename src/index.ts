@@ -27,8 +27,6 @@ function help(): string {
 
 async function observerFor(settings: Settings): Promise<Observer> {
   if (!settings.ENABLE_TELEMETRY) return NO_OBSERVER;
-  // OpenTelemetry logs to the console that it finds as it loads, and stdout belongs to the protocol.
-  globalThis.console = new console.Console(process.stderr);
   const { startTelemetry } = await import('./observe/telemetry.ts');
   return startTelemetry(settings);
 }

@@ -1,4 +1,7 @@
+import { Console } from 'node:console';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { format } from 'node:util';
+import { diag } from '@opentelemetry/api';
 import { core, NodeSDK, resources } from '@opentelemetry/sdk-node';
 import type { Settings } from '../config/settings.ts';
 import { messageOf } from '../errors.ts';
@@ -20,6 +23,15 @@ function warnOfFailure(error: unknown): void {
   log(`warning: telemetry did not reach the collector: ${messageOf(error)}`);
 }
 
+/** Stdout belongs to the protocol, and the SDK's own logger and its console exporters would write there. */
+function divertToStderr(): void {
+  globalThis.console = new Console(process.stderr);
+  const level = core.diagLogLevelFromString(core.getStringFromEnv('OTEL_LOG_LEVEL'));
+  delete process.env.OTEL_LOG_LEVEL;
+  const write = (...parts: unknown[]): void => log(format(...parts));
+  if (level) diag.setLogger({ error: write, warn: write, info: write, debug: write, verbose: write }, level);
+}
+
 export function startTelemetry(settings: Settings): Observer {
   const traces = settings.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT ?? settings.OTEL_EXPORTER_OTLP_ENDPOINT;
   const metrics = settings.OTEL_EXPORTER_OTLP_METRICS_ENDPOINT ?? settings.OTEL_EXPORTER_OTLP_ENDPOINT;
@@ -31,6 +43,7 @@ export function startTelemetry(settings: Settings): Observer {
   process.env.OTEL_EXPORTER_OTLP_PROTOCOL = settings.OTEL_EXPORTER_OTLP_PROTOCOL;
   if (!traces) process.env.OTEL_TRACES_EXPORTER = 'none';
   if (!metrics) process.env.OTEL_METRICS_EXPORTER = 'none';
+  divertToStderr();
 
   const service = { 'service.name': 'kubernetes', 'service.version': settings.OTEL_SERVICE_VERSION ?? version };
   const sdk = new NodeSDK({

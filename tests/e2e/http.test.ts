@@ -36,7 +36,8 @@ describe.each(CLIENTS)('the %s client', (kind) => {
     const [first, second] = await Promise.all([server.connect(kind), server.connect(kind)]);
     await Promise.all([readAll(first, NAMES), readAll(second, NAMES.toReversed())]);
     await first.client.close();
-    await Promise.all([readAll(await server.connect(kind), NAMES), readAll(second, NAMES.toReversed())]);
+    const again = await server.connect(kind);
+    await Promise.all([readAll(again, NAMES), readAll(second, NAMES.toReversed())]);
   });
 
   test('gets progress while a call runs', async () => {
