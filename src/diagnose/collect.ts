@@ -1,10 +1,10 @@
 // Reads the snapshot: every list at once, then the single objects that those in focus refer to.
-import { ALL_NAMESPACES, type ListOptions } from '../cluster/cluster.ts';
+import { ALL_NAMESPACES } from '../cluster/cluster.ts';
 import { mapConcurrently } from '../concurrency.ts';
-import { hasReason, InputError, Refusal } from '../errors.ts';
-import { type KubeObject, nameOf, type ResourceType, splitApiVersion } from '../kubernetes.ts';
-import { isReady, phaseOf, uidOf } from './objects.ts';
-import type { Reader } from './reader.ts';
+import { InputError, Refusal } from '../errors.ts';
+import { type KubeObject, nameOf, type ResourceType } from '../kubernetes.ts';
+import { isCustom, isCustomGroup, isReady, phaseOf, uidOf } from './objects.ts';
+import { Gap, isDenial, type ListRequest, type Reader } from './reader.ts';
 import { referenceId, referencesOf } from './references.ts';
 import { Snapshot, WORKLOADS } from './snapshot.ts';
 
@@ -14,7 +14,7 @@ const MOST_LOOKUPS = 400;
 /** A busy namespace has thousands of these, and they explain nothing. */
 const ROUTINE_EVENTS = ['Scheduled', 'Pulled', 'Created', 'Started', 'SuccessfulCreate', 'SuccessfulDelete'];
 
-const NAMESPACED: [kind: string, options?: ListOptions, what?: string][] = [
+const NAMESPACED: [kind: string, request?: ListRequest][] = [
   ['Pod'],
   ...WORKLOADS.map((kind): [string] => [kind]),
   ['ControllerRevision'],
@@ -26,23 +26,8 @@ const NAMESPACED: [kind: string, options?: ListOptions, what?: string][] = [
   ['PodDisruptionBudget'],
   ['ConfigMap', { metadataOnly: true }],
   ['Event', { fieldSelector: ROUTINE_EVENTS.map((reason) => `reason!=${reason}`).join(',') }],
-  ['Secret', { metadataOnly: true, labelSelector: 'owner=helm,status!=superseded' }, 'Helm releases (secrets)'],
+  ['Secret', { metadataOnly: true, labelSelector: 'owner=helm,status!=superseded', what: 'Helm releases (secrets)' }],
 ];
-
-export interface Extent {
-  everywhere: boolean;
-  /** The one object that was asked about. */
-  named: KubeObject | undefined;
-}
-
-/** Kubernetes' own groups have no dot or end in k8s.io, as do a few that are installed as custom resources. */
-function isCustomGroup(group: string): boolean {
-  return group.endsWith('.k8s.io') ? /^(gateway|snapshot|autoscaling)\./.test(group) : group.includes('.');
-}
-
-function isCustom({ apiVersion }: KubeObject): boolean {
-  return isCustomGroup(splitApiVersion(apiVersion).group);
-}
 
 /** The names of the definitions are a quick read, and resolve from the cache. Discovery starts a process each time. */
 async function customTypes({ cluster }: Reader): Promise<ResourceType[]> {
@@ -58,7 +43,8 @@ async function customTypes({ cluster }: Reader): Promise<ResourceType[]> {
 
 async function listCustom(reader: Reader, everywhere: boolean): Promise<KubeObject[]> {
   const types = (await customTypes(reader)).filter(({ namespaced }) => namespaced || everywhere);
-  const list = (type: ResourceType): Promise<KubeObject[]> => reader.list(type, {}, `${type.plural}.${type.group}`);
+  const list = (type: ResourceType): Promise<KubeObject[]> =>
+    reader.list(type, { what: `${type.plural}.${type.group}`, firstChunkOnly: true });
   return (await mapConcurrently(types, READS_AT_ONCE, list)).flat();
 }
 
@@ -69,22 +55,23 @@ async function ownNamespace({ cluster }: Reader): Promise<KubeObject[]> {
 }
 
 function ignoringDenial(error: unknown): undefined {
-  if (error instanceof Refusal || hasReason(error, 'Forbidden')) return undefined;
+  if (isDenial(error)) return undefined;
   throw error;
 }
 
-export async function takeSnapshot(reader: Reader, { everywhere, named }: Extent): Promise<Snapshot> {
+export async function takeSnapshot(reader: Reader, named: KubeObject | undefined): Promise<Snapshot> {
+  const everywhere = reader.scope === ALL_NAMESPACES;
   const { types, reads } = reader.cluster;
-  const list = async (kind: string, options?: ListOptions, what?: string): Promise<KubeObject[]> =>
-    reader.list(await types.one(kind), options, what);
+  const list = async (kind: string, request?: ListRequest): Promise<KubeObject[]> =>
+    reader.list(await types.one(kind), request);
   // A scope in which the limits allow nothing is refused before anything is read.
   if (!named)
-    await reads.listings([await types.one('pods')], everywhere ? ALL_NAMESPACES : undefined).catch((error: unknown) => {
+    await reads.listings([await types.one('pods')], reader.scope).catch((error: unknown) => {
       if (!(error instanceof Refusal) || error.rule === 'ALLOWED_NAMESPACES') throw error;
     });
 
   const [custom, ...lists] = await Promise.all([
-    !named || isCustom(named) ? listCustom(reader, everywhere) : [],
+    !named || isCustom(named) || named.kind === 'Namespace' ? listCustom(reader, everywhere) : [],
     ...NAMESPACED.map((wanted) => list(...wanted)),
     list('Node'),
     ...(everywhere ? [list('Namespace'), list('PersistentVolume')] : named ? [] : [ownNamespace(reader)]),
@@ -113,8 +100,7 @@ export async function lookUpReferences(reader: Reader, snapshot: Snapshot, focus
     .flatMap(referencesOf)
     .filter((reference) => reference.kind !== 'Node' && !snapshot.lookUp(reference));
   const distinct = [...new Map(references.map((reference) => [referenceId(reference), reference]))];
-  if (distinct.length > MOST_LOOKUPS)
-    reader.skip(`${distinct.length - MOST_LOOKUPS} referenced objects`, 'too many for one call');
+  if (distinct.length > MOST_LOOKUPS) reader.skip(`${distinct.length - MOST_LOOKUPS} referenced objects`, Gap.size);
   await mapConcurrently(distinct.slice(0, MOST_LOOKUPS), READS_AT_ONCE, async ([id, reference]) =>
     snapshot.lookups.set(id, await reader.lookUp(reference)),
   );

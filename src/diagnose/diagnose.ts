@@ -1,4 +1,4 @@
-import { ALL_NAMESPACES, type Cluster } from '../cluster/cluster.ts';
+import { ALL_NAMESPACES, type Cluster, type Scope } from '../cluster/cluster.ts';
 import { mapConcurrently } from '../concurrency.ts';
 import { stringAt } from '../json.ts';
 import { type KubeObject, keyOf, nameOf, namespaceOf } from '../kubernetes.ts';
@@ -8,7 +8,7 @@ import { concerning, withDependencies } from './focus.ts';
 import { matchesSelector, parseSelector } from './labels.ts';
 import { labelsOf, uidOf } from './objects.ts';
 import { Reader } from './reader.ts';
-import { withReleaseHistory } from './release-history.ts';
+import { withReleaseHistories } from './release-history.ts';
 import { asText, type Diagnosis, reported, stateOf, summarize } from './report.ts';
 import { findFaults } from './rules/all.ts';
 import { withTestimony } from './testimony.ts';
@@ -27,50 +27,68 @@ export interface Focus {
   release?: string | undefined;
 }
 
-async function examine(cluster: Cluster, focus: Focus): Promise<{ diagnosis: Diagnosis; asked: KubeObject[] }> {
-  const { allNamespaces: everywhere = false, object, keyword, labelSelector, release } = focus;
+/** The parts of a Focus, resolved. */
+interface Question {
+  /** The one object that was asked about. */
+  named: KubeObject | undefined;
+  scope: Scope;
+  isAbout(object: KubeObject): boolean;
+}
+
+async function questionOf(cluster: Cluster, focus: Focus): Promise<Question> {
+  const { allNamespaces, object, keyword, labelSelector, release } = focus;
   const selector = labelSelector && parseSelector(labelSelector);
   const named = object && (await cluster.reads.get(object.resourceType, object.name));
   const members = release && (await cluster.releases.view(release)).objects;
-  const reader = new Reader(cluster, everywhere ? ALL_NAMESPACES : undefined);
-  const snapshot = await takeSnapshot(reader, { everywhere, named });
+  // A Namespace stands for what is in it.
+  const home = named?.kind === 'Namespace' ? nameOf(named) : undefined;
+  const isWholeNamespace = !allNamespaces && !named && !keyword && !selector;
+  return {
+    named,
+    scope: allNamespaces ? ALL_NAMESPACES : home,
+    isAbout: (candidate) =>
+      // A node concerns a namespace only through the pods that it runs.
+      !(isWholeNamespace && candidate.kind === 'Node') &&
+      (!named || uidOf(candidate) === uidOf(named) || (home !== undefined && namespaceOf(candidate) === home)) &&
+      (!keyword || nameOf(candidate).toLowerCase().includes(keyword.toLowerCase())) &&
+      (!selector || matchesSelector(labelsOf(candidate), selector)) &&
+      (!members ||
+        members.some((member) => stringAt(member, 'kind') === candidate.kind && nameOf(member) === nameOf(candidate))),
+  };
+}
 
-  // Within one namespace, a node matters only if it is asked for or runs one of the pods.
-  const isInScope = (candidate: KubeObject): boolean =>
-    everywhere || Boolean(named ?? keyword ?? selector ?? namespaceOf(candidate)) || candidate.kind === 'Namespace';
-  const isAsked = (candidate: KubeObject): boolean =>
-    (!named || uidOf(candidate) === uidOf(named)) &&
-    (!keyword || nameOf(candidate).toLowerCase().includes(keyword.toLowerCase())) &&
-    (!selector || matchesSelector(labelsOf(candidate), selector)) &&
-    (!members ||
-      members.some((member) => stringAt(member, 'kind') === candidate.kind && nameOf(member) === nameOf(candidate)));
-  const asked = snapshot.everything().filter((candidate) => isInScope(candidate) && isAsked(candidate));
+async function examine(cluster: Cluster, focus: Focus): Promise<{ diagnosis: Diagnosis; asked: KubeObject[] }> {
+  const question = await questionOf(cluster, focus);
+  const reader = new Reader(cluster, question.scope);
+  const snapshot = await takeSnapshot(reader, question.named);
+  const asked = snapshot.everything().filter((object) => question.isAbout(object));
   const relevant = withDependencies(snapshot, asked);
   await lookUpReferences(reader, snapshot, relevant);
 
-  const findings = concerning(relevant, findFaults(snapshot)).sort(worstFirst);
-  const completed = await mapConcurrently(findings.slice(0, MOST_FINDINGS), READS_AT_ONCE, async (finding) =>
-    withReleaseHistory(reader, await withTestimony(reader, finding)),
-  );
+  const findings = await withReleaseHistories(reader, concerning(relevant, findFaults(snapshot)));
+  const worst = findings.sort(worstFirst).slice(0, MOST_FINDINGS);
+  const completed = await mapConcurrently(worst, READS_AT_ONCE, (finding) => withTestimony(reader, finding));
   const redact = (text: string): string => stringAt(cluster.redacted(text)) ?? '';
-  const shown = completed.flatMap((finding) => (finding ? reported(finding, redact) : []));
-  const counted = findings.filter((_, index) => index >= MOST_FINDINGS || completed[index]);
-  const summary = summarize(counted, shown.length, relevant.size, describe(cluster, focus));
-  return { diagnosis: { summary, findings: shown, notChecked: reader.notChecked }, asked };
+  const diagnosis = {
+    summary: summarize(findings, worst.length, relevant.size, describe(focus, question.scope ?? cluster.namespace)),
+    notChecked: reader.notChecked,
+    findings: completed.map((finding) => reported(finding, redact)),
+  };
+  return { diagnosis, asked: question.named ? [question.named] : asked.filter(({ status }) => status) };
 }
 
 function worstFirst(a: Finding, b: Finding): number {
   return bySeverity(a, b) || keyOf(a.subject).localeCompare(keyOf(b.subject));
 }
 
-function describe(cluster: Cluster, { allNamespaces, object, keyword, labelSelector, release }: Focus): string {
+function describe({ object, keyword, labelSelector, release }: Focus, scope: NonNullable<Scope>): string {
   const filters = [
     object && `${object.resourceType} ${object.name}`,
     keyword && `the keyword ${JSON.stringify(keyword)}`,
     labelSelector,
     release && `release ${release}`,
   ].filter(Boolean);
-  const place = allNamespaces ? 'in all namespaces' : `in namespace ${cluster.namespace}`;
+  const place = scope === ALL_NAMESPACES ? 'in all namespaces' : `in namespace ${scope}`;
   return filters.length > 0 ? `for ${filters.join(' and ')} ${place}` : place;
 }
 
@@ -81,6 +99,6 @@ export async function diagnose(cluster: Cluster, focus: Focus): Promise<Diagnosi
 /** For a wait that ran out. It adds where the objects stand, because slowness is no fault and has no finding. */
 export async function diagnosisText(cluster: Cluster, focus: Focus): Promise<string> {
   const { diagnosis, asked } = await examine(cluster, focus);
-  const states = asked.filter((object) => focus.object ?? object.status).slice(0, MOST_STATES);
+  const states = asked.slice(0, MOST_STATES);
   return [asText(diagnosis), states.map(stateOf).join('\n')].filter(Boolean).join('\n\n');
 }

@@ -49,7 +49,7 @@ export function pointerTo(root: Finding, symptom: string): Explanation {
   return {
     severity: 'INFO',
     cause: `${symptom} because of ${titleOf(root.subject)}: ${root.cause}`,
-    evidence: [],
+    evidence: [`a symptom of that ${root.severity} finding`],
     fix: `See the finding on ${titleOf(root.subject)}.`,
   };
 }

@@ -1,5 +1,5 @@
 // Which objects a question is about.
-import { at, objectAt } from '../json.ts';
+import { at, isObject, type JsonObject } from '../json.ts';
 import type { KubeObject } from '../kubernetes.ts';
 import type { Finding } from './finding.ts';
 import { uidOf } from './objects.ts';
@@ -7,11 +7,14 @@ import { referencesOf } from './references.ts';
 import { selectorOf } from './rules/services.ts';
 import type { Snapshot } from './snapshot.ts';
 
+function podSelectorOf(object: KubeObject): JsonObject | undefined {
+  if (object.kind === 'Service') return selectorOf(object);
+  const selector = object.kind === 'PodDisruptionBudget' && at(object, 'spec', 'selector');
+  return isObject(selector) ? selector : undefined;
+}
+
 function selectedBy(snapshot: Snapshot, object: KubeObject): KubeObject[] {
-  const selector =
-    object.kind === 'Service'
-      ? selectorOf(object)
-      : object.kind === 'PodDisruptionBudget' && at(object, 'spec', 'selector') && objectAt(object, 'spec', 'selector');
+  const selector = podSelectorOf(object);
   return selector ? [...snapshot.podsMatching(object, selector), ...snapshot.workloadsMatching(object, selector)] : [];
 }
 

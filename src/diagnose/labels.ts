@@ -42,5 +42,6 @@ function parseRequirement(text: string): JsonObject {
 
 /** The text that `kubectl --selector` takes, as a LabelSelector object. */
 export function parseSelector(text: string): JsonObject {
-  return { matchExpressions: text.split(/,(?![^(]*\))/).map((part) => parseRequirement(part.trim())) };
+  const requirements = text.match(/(?:[^,(]+|\([^)]*\)?)+/g) ?? [text];
+  return { matchExpressions: requirements.map((requirement) => parseRequirement(requirement.trim())) };
 }

@@ -1,6 +1,6 @@
 // What the rules need to read from any Kubernetes object.
 import { arrayAt, at, type Json, type JsonObject, numberAt, objectAt, stringAt } from '../json.ts';
-import type { KubeObject } from '../kubernetes.ts';
+import { type KubeObject, splitApiVersion } from '../kubernetes.ts';
 
 export interface Condition {
   type: string;
@@ -128,4 +128,13 @@ export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<
     else groups.set(key, [item]);
   }
   return groups;
+}
+
+/** Kubernetes' own groups have no dot or end in k8s.io, as do a few that are installed as custom resources. */
+export function isCustomGroup(group: string): boolean {
+  return group.endsWith('.k8s.io') ? /^(gateway|snapshot|autoscaling)\./.test(group) : group.includes('.');
+}
+
+export function isCustom({ apiVersion }: KubeObject): boolean {
+  return isCustomGroup(splitApiVersion(apiVersion).group);
 }

@@ -1,12 +1,31 @@
 import type { Cluster, Listing, ListOptions, Scope } from '../cluster/cluster.ts';
-import { CommandError, hasReason, InputError, Refusal } from '../errors.ts';
+import { type CallError, CommandError, hasReason, InputError, Refusal } from '../errors.ts';
 import type { KubeObject, ResourceType } from '../kubernetes.ts';
 import { someOf } from './finding.ts';
+import { isCustomGroup } from './objects.ts';
 import type { Reference } from './references.ts';
 import { type Lookup, MISSING } from './snapshot.ts';
 
 const GAPS_NAMED = 20;
-const BY_POLICY = 'the policy or a limit hides';
+
+/** Why something was not checked. */
+export const Gap = {
+  policy: 'the policy or a limit hides it',
+  rbac: 'RBAC forbids it',
+  size: 'it is too much for one call',
+  helm: 'helm is not installed or failed',
+};
+
+export interface ListRequest extends ListOptions {
+  /** What to call the objects if they cannot be read. */
+  what?: string;
+  /** Stops after one chunk, for kinds whose number and size are unknown. */
+  firstChunkOnly?: boolean;
+}
+
+export function isDenial(error: unknown): error is CallError {
+  return error instanceof Refusal || hasReason(error, 'Forbidden');
+}
 
 /** Reads what it may, and remembers what it may not, so that nothing unseen passes for healthy or missing. */
 export class Reader {
@@ -17,7 +36,7 @@ export class Reader {
 
   constructor(
     readonly cluster: Cluster,
-    private readonly scope: Scope,
+    readonly scope: Scope,
   ) {}
 
   get notChecked(): string[] {
@@ -34,24 +53,28 @@ export class Reader {
     try {
       return await read();
     } catch (error) {
-      if (error instanceof Refusal || hasReason(error, 'Forbidden')) {
+      if (isDenial(error)) {
         this.firstDenial ??= error;
-        return this.skip(what, error instanceof Refusal ? BY_POLICY : 'RBAC forbids');
+        return this.skip(what, error instanceof Refusal ? Gap.policy : Gap.rbac);
       }
       if (!isPartialFailure(error)) throw error;
-      return this.skip(what, `the API server failed (${error.reason ?? 'error'}) on`);
+      return this.skip(what, `the API server failed (${error.reason ?? 'error'})`);
     }
   }
 
-  async list(type: ResourceType, options: ListOptions = {}, what = type.plural): Promise<KubeObject[]> {
+  async list(type: ResourceType, request: ListRequest = {}): Promise<KubeObject[]> {
+    const { what = type.plural, firstChunkOnly, ...options } = request;
     const listings = (await this.attempt(what, () => this.cluster.reads.listings([type], this.scope))) ?? [];
     const read = async (listing: Listing): Promise<KubeObject[]> => {
       const chunks: KubeObject[][] = [];
-      for await (const { entries } of listing.chunks(options)) chunks.push(entries.map(({ object }) => object));
+      for await (const { entries, next } of listing.chunks(options)) {
+        chunks.push(entries.map(({ object }) => object));
+        if (next && firstChunkOnly) return this.skip(`some ${what}`, Gap.size) ?? chunks.flat();
+      }
       // Where RBAC forbids one namespace of several, its listing ends without a chunk.
-      if (chunks.length === 0) return this.skip(`some ${what}`, 'RBAC forbids') ?? [];
-      if (!listing.covers()) this.skip(`some ${what}`, BY_POLICY);
-      this.listed.push(listing);
+      if (chunks.length === 0) return this.skip(`some ${what}`, Gap.rbac) ?? [];
+      if (!listing.covers()) this.skip(`some ${what}`, Gap.policy);
+      if (!isCustomGroup(type.group)) this.listed.push(listing);
       return chunks.flat();
     };
     const lists = await Promise.all(listings.map((listing) => this.attempt(what, () => read(listing))));

@@ -20,6 +20,10 @@ export function referenceId({ kind, name, namespace }: Reference): string {
   return `${kind}/${namespace ?? ''}/${name}`;
 }
 
+export function isClaim({ kind }: Reference): boolean {
+  return kind === 'PersistentVolumeClaim';
+}
+
 function named(kind: string, name: string | undefined, namespace?: string): Reference[] {
   return name ? [{ kind, name, namespace }] : [];
 }
@@ -132,7 +136,7 @@ export function scaleTargetOf(autoscaler: KubeObject): Reference[] {
 /** Everything that a rule may look up about an object. */
 export function referencesOf(object: KubeObject): Reference[] {
   const needs = (): Reference[] =>
-    podReferences(object).filter(({ optional, kind }) => !optional || kind === 'PersistentVolumeClaim');
+    podReferences(object).filter((reference) => !reference.optional || isClaim(reference));
   switch (object.kind) {
     case 'Pod':
       if (!isLive(object)) return [];

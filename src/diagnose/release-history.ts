@@ -1,29 +1,42 @@
-import { CallError, Refusal } from '../errors.ts';
+import { CallError, Refusal, TimeoutError } from '../errors.ts';
 import { numberAt, stringAt } from '../json.ts';
 import { nameOf, namespaceOf } from '../kubernetes.ts';
 import type { Finding } from './finding.ts';
-import type { Reader } from './reader.ts';
+import { Gap, type Reader } from './reader.ts';
 import { RELEASE } from './rules/helm.ts';
 
-/** Adds Helm's own account to a finding on a release. It gives nothing if the policy hides that release. */
-export async function withReleaseHistory(reader: Reader, finding: Finding): Promise<Finding | undefined> {
+/** Each history takes several processes. */
+const MOST_RELEASES = 8;
+
+/** Gives nothing if the policy hides the release, though it showed the Secret that records it. */
+async function withHistory(reader: Reader, finding: Finding): Promise<Finding | undefined> {
   const { subject } = finding;
-  if (subject.kind !== RELEASE.kind || subject.apiVersion !== RELEASE.apiVersion) return finding;
   try {
     const history = await reader.cluster.releases.history(nameOf(subject), namespaceOf(subject));
-    const recent = history.slice(-3).map((entry) => {
-      const [chart, status] = [stringAt(entry, 'chart'), stringAt(entry, 'status')];
-      return `revision ${numberAt(entry, 'revision')}: ${chart}, ${status}`;
-    });
+    const recent = history
+      .slice(-3)
+      .map(
+        (entry) => `revision ${numberAt(entry, 'revision')}: ${stringAt(entry, 'chart')}, ${stringAt(entry, 'status')}`,
+      );
     return {
       ...finding,
       cause: `${finding.cause}: ${stringAt(history.at(-1), 'description')}`,
       evidence: [...finding.evidence, recent.join('; ')],
     };
   } catch (error) {
-    if (error instanceof Refusal) return reader.skip('some Helm releases', 'the policy or a limit hides');
-    if (!(error instanceof CallError)) throw error;
-    reader.skip(`the history of release ${nameOf(subject)}`, 'helm is not installed or failed on');
-    return finding;
+    if (error instanceof Refusal) return reader.skip('some Helm releases', Gap.policy);
+    if (!(error instanceof CallError) || error instanceof TimeoutError) throw error;
+    return reader.skip(`the history of release ${nameOf(subject)}`, Gap.helm) ?? finding;
   }
+}
+
+/** Adds Helm's own account to the findings on releases. */
+export async function withReleaseHistories(reader: Reader, findings: readonly Finding[]): Promise<Finding[]> {
+  const isOnRelease = ({ subject }: Finding): boolean =>
+    subject.kind === RELEASE.kind && subject.apiVersion === RELEASE.apiVersion;
+  const onReleases = findings.filter(isOnRelease);
+  if (onReleases.length > MOST_RELEASES)
+    reader.skip(`${onReleases.length - MOST_RELEASES} more Helm releases that are failed or pending`, Gap.size);
+  const told = await Promise.all(onReleases.slice(0, MOST_RELEASES).map((finding) => withHistory(reader, finding)));
+  return [...findings.filter((finding) => !isOnRelease(finding)), ...told.filter((finding) => finding !== undefined)];
 }

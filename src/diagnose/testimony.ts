@@ -13,7 +13,7 @@ const ALARMING = [
   /\b(fatal|panic|emerg)\b|^Caused by:/i,
   /(error|exception)\b|\b(cannot|can't|unable to|failed|denied|refused|not found|no such|invalid|missing)\b/i,
 ];
-const STACK_FRAME = /^\s+(at |File "|\/|\.\.\. \d)|^(goroutine \d|Traceback )|^\S+\(.*\)$/;
+const STACK_FRAME = /^\s+(at |File "|\/|\.\.\. \d)|^(goroutine \d|Traceback )|^[\w/]+\.[\w./]*\(.*\)$/;
 /** The kubelet sends this, with status 200, for a container that has just been removed. */
 const LOG_IS_GONE = /^unable to retrieve container logs/;
 

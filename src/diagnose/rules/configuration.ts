@@ -54,7 +54,13 @@ export function latentReferenceFindings(snapshot: Snapshot, earlier: readonly Fi
     .flatMap((subject) => {
       const broken = brokenReferences(snapshot, podReferences(subject), subject);
       return broken
-        ? { ...broken, subject, severity: 'WARNING', cause: `its next pod cannot start: ${broken.cause}` }
+        ? {
+            ...broken,
+            subject,
+            severity: 'WARNING',
+            cause: `its next pod cannot start: ${broken.cause}`,
+            evidence: ['no pod has failed on it yet', ...broken.evidence],
+          }
         : [];
     });
 }

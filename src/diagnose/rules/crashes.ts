@@ -1,9 +1,9 @@
 // Containers that end when they should not. A crash loop passes through terminated, waiting and running, and gets
 // the same cause in each.
-import { at, type Json, numberAt, stringAt } from '../../json.ts';
+import { arrayAt, at, type Json, numberAt, stringAt } from '../../json.ts';
 import { callOn, commandOn, type Explanation, type Severity } from '../finding.ts';
 import { conditionsIn, phaseOf, secondsBetween, spellSeconds } from '../objects.ts';
-import type { ContainerCase, PodCase } from './pod-case.ts';
+import type { ContainerCase, Ending, PodCase } from './pod-case.ts';
 import { killingProbe } from './probes.ts';
 
 const RECENT_SECONDS = 3600;
@@ -30,55 +30,46 @@ function durationOf(run: Json | undefined): number {
 }
 
 /** How much it matters that a container which runs now has ended before. */
-function severityWhileRunning({ snapshot, container: { status } }: ContainerCase, run: Json): Severity | undefined {
-  const uptime = snapshot.secondsSince(stringAt(status, 'state', 'running', 'startedAt'));
-  // Unknown is what a node's reboot leaves behind.
-  if (uptime > RECENT_SECONDS || stringAt(run, 'reason') === 'Unknown') return undefined;
-  const restarts = numberAt(status, 'restartCount') ?? 0;
-  const ready = at(status, 'ready') === true;
+function severityWhileRunning({ snapshot, pod, container }: ContainerCase, run: Json): Severity | undefined {
+  const uptime = snapshot.secondsSince(stringAt(container.status, 'state', 'running', 'startedAt'));
+  if (uptime > RECENT_SECONDS) return undefined;
+  const restarts = numberAt(container.status, 'restartCount') ?? 0;
+  const ready = at(container.status, 'ready') === true;
   if (!hasOutlived(uptime, run)) {
-    if (durationOf(run) < STABLE_SECONDS && (restarts >= 2 || !ready)) return 'CRITICAL';
+    const failedProbe = snapshot.lastEvent(pod, /^Unhealthy: Liveness/, container.name);
+    const isFailingAgain = !ready || snapshot.secondsSince(failedProbe?.lastTimestamp) < uptime - 1;
+    if (durationOf(run) < STABLE_SECONDS && (restarts >= 2 || isFailingAgain)) return 'CRITICAL';
     if (durationOf(run) < RECENT_SECONDS && restarts >= 3) return 'WARNING';
   }
   if (stringAt(run, 'reason') === 'OOMKilled') return 'WARNING';
   return ready ? 'INFO' : undefined;
 }
 
-function explain(
-  subject: ContainerCase,
-  run: Json,
-): Pick<Explanation, 'cause' | 'fix'> & { said?: boolean; proof?: string } {
+function endingOf(subject: ContainerCase, run: Json): Ending {
   const { snapshot, pod, workload, container, who } = subject;
-  const code = numberAt(run, 'exitCode') ?? 0;
+  const [code, reason] = [numberAt(run, 'exitCode') ?? 0, stringAt(run, 'reason')];
   const limit = stringAt(container.spec, 'resources', 'limits', 'memory');
-  const moreMemory = `Give it more memory, or make it use less: ${commandOn('set resources', workload, '-c', container.name, '--limits=memory=<more>')}`;
+  const raise = commandOn('set resources', workload, '-c', container.name, '--limits=memory=<more>');
+  const moreMemory = `Give it more memory, or make it use less: ${raise}`;
   const edit = commandOn('edit', workload);
 
-  if (stringAt(run, 'reason') === 'OOMKilled') {
+  if (reason === 'OOMKilled') {
     const where = limit ? `at its memory limit of ${limit}` : 'as its node ran out of memory; it has no memory limit';
     return { cause: `${who} was OOMKilled ${where}`, fix: moreMemory };
   }
-  if (/^(StartError|ContainerCannotRun)$/.test(stringAt(run, 'reason') ?? '')) {
-    const error = stringAt(run, 'message')?.replace(/^.*(unable to start container process|container init): /s, '');
-    return { cause: `${who} cannot start: ${error}`, fix: `Correct its command, mounts or image: ${edit}` };
-  }
+  if (reason === 'StartError' || reason === 'ContainerCannotRun')
+    return { cause: `${who} cannot start`, needsLastWords: true, fix: `Correct its command, mounts or image: ${edit}` };
   const probe = killingProbe(subject, stringAt(run, 'finishedAt'));
   if (probe) return probe;
-  const hook = snapshot.lastEvent(pod, /^FailedPostStartHook/, container.name);
-  if (hook) {
-    const handler = JSON.stringify(at(container.spec, 'lifecycle', 'postStart'));
-    return {
-      cause: `${who} is killed because its postStart hook fails`,
-      proof: `postStart: ${handler}`,
-      fix: `Correct the hook: ${edit}`,
-    };
+  if (snapshot.lastEvent(pod, /^FailedPostStartHook/, container.name)) {
+    const proof = `postStart: ${JSON.stringify(at(container.spec, 'lifecycle', 'postStart'))}`;
+    return { cause: `${who} is killed because its postStart hook fails`, proof, fix: `Correct the hook: ${edit}` };
   }
   // The runtime can miss the kernel's notice when the process dies at once.
-  if (code === SIGKILL && limit && phaseOf(pod) !== 'Failed')
-    return {
-      cause: `${who} was killed (exit code 137), most likely OOMKilled at its memory limit of ${limit}`,
-      fix: moreMemory,
-    };
+  if (code === SIGKILL && limit) {
+    const cause = `${who} was killed (exit code 137), most likely OOMKilled at its memory limit of ${limit}`;
+    return { cause, fix: moreMemory };
+  }
   if (code === 0) {
     return {
       cause: `${who} ends with exit code 0 and is restarted, because it is expected to keep running`,
@@ -86,44 +77,47 @@ function explain(
     };
   }
   const meaning = EXIT_MEANINGS[code];
-  const previous = (numberAt(container.status, 'restartCount') ?? 0) > 0 || undefined;
+  const previous = at(container.status, 'state', 'terminated') ? undefined : true;
   return {
     cause: `${who} fails with exit code ${code}${meaning ? ` (${meaning})` : ''}`,
-    said: true,
+    needsLastWords: true,
     fix: `Correct what it reports. The whole log: ${callOn('kubectl_logs', pod, { container: container.name, previous })}`,
   };
 }
 
+function isExpectedEnd({ pod, container: { role } }: ContainerCase, run: Json): boolean {
+  const isService = stringAt(pod, 'spec', 'restartPolicy') === 'Always';
+  // Unknown is what a node's reboot leaves behind.
+  if (stringAt(run, 'reason')?.endsWith('Unknown') && phaseOf(pod) !== 'Failed') return true;
+  if (role !== 'sidecar') return numberAt(run, 'exitCode') === 0 && (role === 'init container' || !isService);
+  // A sidecar is killed when its pod's work is over.
+  const isOver = arrayAt(pod, 'status', 'containerStatuses').every((status) => at(status, 'state', 'terminated'));
+  return !isService && (isOver || phaseOf(pod) === 'Failed');
+}
+
 export function crashFault(subject: ContainerCase): Explanation | undefined {
   const { snapshot, pod, container } = subject;
-  const { status, role } = container;
-  const ended = at(status, 'state', 'terminated');
-  const run = ended ?? at(status, 'lastState', 'terminated');
-  // A sidecar is killed when its pod's work is over.
-  if (!run || (role === 'sidecar' && phaseOf(pod) === 'Failed')) return undefined;
-  const mayFinish =
-    role === 'init container' || (role === 'container' && stringAt(pod, 'spec', 'restartPolicy') !== 'Always');
-  if (mayFinish && numberAt(run, 'exitCode') === 0) return undefined;
-
-  const isRunning = at(status, 'state', 'running') !== undefined;
-  const severity = isRunning ? severityWhileRunning(subject, run) : 'CRITICAL';
+  const ended = at(container.status, 'state', 'terminated');
+  const run = ended ?? at(container.status, 'lastState', 'terminated');
+  if (!run || isExpectedEnd(subject, run)) return undefined;
+  const severity = at(container.status, 'state', 'running') ? severityWhileRunning(subject, run) : 'CRITICAL';
   if (!severity) return undefined;
-  const { cause, fix, said = false, proof } = explain(subject, run);
-  const restarts = numberAt(status, 'restartCount') ?? 0;
-  const state =
-    severity === 'CRITICAL' && restarts > 0 ? 'CrashLoopBackOff' : isRunning ? 'Running' : stringAt(run, 'reason');
-  const ago = snapshot.secondsSince(stringAt(run, 'finishedAt'));
+
+  const { cause, fix, proof, needsLastWords = false } = endingOf(subject, run);
+  const restarts = numberAt(container.status, 'restartCount') ?? 0;
+  const state = severity !== 'CRITICAL' ? 'Running' : restarts > 0 ? 'CrashLoopBackOff' : stringAt(run, 'reason');
+  const ago = spellSeconds(snapshot.secondsSince(stringAt(run, 'finishedAt')) || 0);
   return {
     severity,
     cause: severity === 'CRITICAL' ? cause : `running again, but on its last run ${cause}`,
-    evidence: [`${state}, ${restarts} restarts${ago >= -60 ? `, last exit ${spellSeconds(ago)} ago` : ''}`, proof],
+    evidence: [`${state}, ${restarts} restarts, last exit ${ago} ago`, proof],
     fix,
     witness: {
       pod,
       container: container.name,
       previous: !ended,
-      decisive: said,
-      terminationMessage: stringAt(run, 'message'),
+      decisive: needsLastWords,
+      terminationMessage: stringAt(run, 'message')?.replace(/^.*unable to start container process: /, ''),
     },
   };
 }

@@ -1,8 +1,16 @@
 // A condition's polarity is only a convention, so only the types whose meaning is plain are judged.
 import { arrayAt, at, numberAt, stringAt } from '../../json.ts';
 import { type KubeObject, splitApiVersion } from '../../kubernetes.ts';
-import { callOn, type Finding } from '../finding.ts';
-import { type Condition, conditionsIn, deletedAt, isSuspended, phaseOf, spellCondition } from '../objects.ts';
+import { alarmsIn, callOn, type Finding, pointerTo } from '../finding.ts';
+import {
+  type Condition,
+  conditionsIn,
+  deletedAt,
+  isSuspended,
+  phaseOf,
+  spellCondition,
+  spellSeconds,
+} from '../objects.ts';
 import type { Snapshot } from '../snapshot.ts';
 
 const GOOD =
@@ -35,7 +43,7 @@ function customFinding(snapshot: Snapshot, subject: KubeObject): Finding[] {
   const fix = `Correct what its controller reports: ${callOn('kubectl_describe', subject, { resourceType })}`;
   if (!first) {
     if (!/^(Failed|Error|Degraded)$/.test(phaseOf(subject) ?? '')) return [];
-    const evidence = [stringAt(subject, 'status', 'message')];
+    const evidence = [stringAt(subject, 'status', 'message') ?? 'its status gives no message'];
     return [{ subject, severity: 'WARNING', cause: `its phase is ${phaseOf(subject)}`, evidence, fix }];
   }
 
@@ -49,14 +57,24 @@ function customFinding(snapshot: Snapshot, subject: KubeObject): Finding[] {
       subject,
       severity: isSettling ? 'INFO' : 'WARNING',
       cause: spellCondition(first),
-      evidence: [...others.slice(0, 3).map(spellCondition), isStale && 'its controller has not seen the latest change'],
+      evidence: [
+        `for ${spellSeconds(waited)}`,
+        ...others.slice(0, 3).map(spellCondition),
+        isStale && 'its controller has not seen the latest change',
+      ],
       fix,
     },
   ];
 }
 
-export function customResourceFindings(snapshot: Snapshot): Finding[] {
+export function customResourceFindings(snapshot: Snapshot, earlier: readonly Finding[]): Finding[] {
+  const alarmOn = alarmsIn(earlier);
   return snapshot.contents.custom
     .filter((object) => !deletedAt(object) && !isSuspended(object) && at(object, 'spec', 'paused') !== true)
-    .flatMap((object) => customFinding(snapshot, object));
+    .filter((object) => !alarmOn(object))
+    .flatMap((object) => customFinding(snapshot, object))
+    .map((finding) => {
+      const [root] = snapshot.childrenOf(finding.subject).flatMap((child) => alarmOn(child) ?? []);
+      return root ? { ...finding, ...pointerTo(root, 'it is failing'), evidence: [finding.cause] } : finding;
+    });
 }

@@ -1,4 +1,4 @@
-import { at, numberAt, stringAt } from '../../json.ts';
+import { at, type Json, numberAt, stringAt } from '../../json.ts';
 import { createdAt, type KubeObject, nameOf } from '../../kubernetes.ts';
 import { alarmsIn, callOn, commandOn, type Finding, type Severity, titleOf } from '../finding.ts';
 import { type Condition, conditionOf, containersOf, isSuspended, phaseOf, spellSeconds } from '../objects.ts';
@@ -28,6 +28,12 @@ function isHistory(snapshot: Snapshot, job: KubeObject): boolean {
   );
 }
 
+function failedRunOf(pod: KubeObject): Json | undefined {
+  return containersOf(pod)
+    .map(({ status }) => at(status, 'state', 'terminated') ?? at(status, 'lastState', 'terminated'))
+    .find((run) => numberAt(run, 'exitCode'));
+}
+
 /** Whether a pod is an attempt whose failure no longer matters. */
 export function isSettledAttempt(snapshot: Snapshot, pod: KubeObject): boolean {
   const job = phaseOf(pod) === 'Failed' && snapshot.controllerOf(pod);
@@ -35,11 +41,11 @@ export function isSettledAttempt(snapshot: Snapshot, pod: KubeObject): boolean {
   // Other controllers replace a failed pod, or report its failure themselves. Only an eviction is worth a word.
   if (job.kind !== 'Job') return !stringAt(pod, 'status', 'reason');
   if (outcomeOf(job) === 'complete' || isSuspended(job) || isHistory(snapshot, job)) return true;
-  if (outcomeOf(job) || !job.status) return !job.status;
+  // Of a Job that could not be read, nothing tells whether a later attempt succeeded.
+  if (!job.status) return true;
+  if (failureOf(job)) return false;
 
-  const run = containersOf(pod)
-    .map(({ status }) => at(status, 'state', 'terminated'))
-    .find((each) => numberAt(each, 'exitCode'));
+  const run = failedRunOf(pod);
   return snapshot
     .childrenOf(job, 'Pod')
     .filter((other) => createdAt(other) > createdAt(pod))
@@ -58,14 +64,15 @@ function severityOf(snapshot: Snapshot, job: KubeObject, failure: Condition): Se
 /** Puts a pod's fault in terms of its Job, if it has one. */
 export function asJobFault(snapshot: Snapshot, finding: Finding, pod: KubeObject): Finding {
   const job = snapshot.controllerOf(pod);
-  if (job?.kind !== 'Job' || phaseOf(pod) !== 'Failed') return finding;
+  const hasFailed = phaseOf(pod) === 'Failed' || failedRunOf(pod) !== undefined;
+  if (job?.kind !== 'Job' || !hasFailed) return finding;
   const failure = failureOf(job);
-  const attempts = `${numberAt(job, 'status', 'failed') ?? 1} failed attempts, backoffLimit ${numberAt(job, 'spec', 'backoffLimit')}`;
+  const outcome = failure ? `failed (${failure.reason})` : 'is retrying';
   return {
     ...finding,
     severity: failure ? severityOf(snapshot, job, failure) : 'WARNING',
     evidence: [
-      `${titleOf(job)} ${failure ? `failed (${failure.reason})` : 'is retrying'}: ${attempts}`,
+      `${titleOf(job)} ${outcome}, backoffLimit ${numberAt(job, 'spec', 'backoffLimit')}`,
       ...finding.evidence,
     ],
     affects: [job, ...(finding.affects ?? [])],
@@ -91,7 +98,7 @@ export function jobFindings(snapshot: Snapshot, earlier: readonly Finding[]): Fi
       ],
       fix:
         field === 'backoffLimit'
-          ? `Run it again with restartPolicy Never, which keeps the failed pod and its log: ${callOn('kubectl_get', job)}`
+          ? `No pod of it could be read. Run it again, with restartPolicy Never to keep the log: ${callOn('kubectl_get', job)}`
           : `Raise activeDeadlineSeconds, or find what makes it slow, and run it again: ${callOn('kubectl_get', job)}`,
     };
   });

@@ -27,7 +27,7 @@ function nodeFault(snapshot: Snapshot, node: KubeObject, hasPods: boolean): Expl
   return {
     severity: 'INFO',
     cause: 'it is cordoned',
-    evidence: [],
+    evidence: ['SchedulingDisabled'],
     fix: `When its maintenance is over: kubectl uncordon ${nameOf(node)}`,
   };
 }
@@ -39,7 +39,7 @@ export function nodeFindings(snapshot: Snapshot): Finding[] {
     const pods = podsByNode.get(nameOf(subject)) ?? [];
     const fault = nodeFault(snapshot, subject, pods.length > 0);
     if (!fault) return [];
-    const tenants = pods.length > 0 && `it holds ${someOf(pods.map((pod) => titleOf(snapshot.workloadOf(pod))))}`;
+    const tenants = pods.length > 0 && `it affects ${someOf(pods.map((pod) => titleOf(snapshot.workloadOf(pod))))}`;
     return { ...fault, subject, affects: pods, evidence: [...fault.evidence, tenants] };
   });
 }

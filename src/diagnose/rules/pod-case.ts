@@ -15,3 +15,12 @@ export interface ContainerCase extends PodCase {
   /** Such as "init container migrate". */
   who: string;
 }
+
+/** Why a run of a container ended. */
+export interface Ending {
+  cause: string;
+  fix: string;
+  proof?: string;
+  /** Whether only the container's own last words can complete the cause. */
+  needsLastWords?: boolean;
+}

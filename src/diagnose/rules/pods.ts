@@ -1,4 +1,4 @@
-// Finds each pod's one fault, then folds the pods that share a fault into one finding on their workload.
+// Finds each pod's faults, then folds the pods that share a fault into one finding on their workload.
 import { arrayAt, stringAt } from '../../json.ts';
 import { createdAt, type KubeObject, nameOf, namespaceOf } from '../../kubernetes.ts';
 import { alarmsIn, bySeverity, type Explanation, type Finding, isAlarm, pointerTo, someOf } from '../finding.ts';
@@ -8,7 +8,7 @@ import { configurationFault } from './configuration.ts';
 import { crashFault, evictionFault } from './crashes.ts';
 import { imageFault } from './images.ts';
 import { asJobFault, isSettledAttempt } from './jobs.ts';
-import type { PodCase } from './pod-case.ts';
+import type { ContainerCase, PodCase } from './pod-case.ts';
 import { readinessFault } from './probes.ts';
 import { withRevisionChanges } from './revisions.ts';
 import { schedulingFault } from './scheduling.ts';
@@ -23,49 +23,38 @@ interface Fault extends PodCase {
   part: string;
 }
 
-function faultOf(podCase: PodCase, root: Finding | undefined): Fault | undefined {
-  const { pod } = podCase;
-  const at = (part: string, explanation: Explanation | undefined): Fault | undefined =>
-    explanation && { ...podCase, part, explanation };
+function faultsOf(podCase: PodCase, root: Finding | undefined): Fault[] {
+  const at = (part: string, explanation: Explanation | undefined): Fault[] =>
+    explanation ? [{ ...podCase, part, explanation }] : [];
   if (root?.severity === 'CRITICAL') return at('elsewhere', pointerTo(root, 'its pods cannot run'));
+  const eviction = evictionFault(podCase);
+  if (eviction) return at('eviction', eviction);
+  const beforeStart = [
+    ...at('configuration', configurationFault(podCase)),
+    ...at('scheduling', schedulingFault(podCase)),
+  ];
+  if (beforeStart.length > 0) return beforeStart;
 
-  const inContainers = (): Fault[] =>
-    containersOf(pod).flatMap((container) => {
-      const subject = { ...podCase, container, who: `${container.role} ${container.name}` };
-      const explanation =
-        imageFault(subject) ?? creationFault(subject) ?? crashFault(subject) ?? readinessFault(subject);
-      return at(`container ${container.name}`, explanation) ?? [];
-    });
+  const inContainers = (rule: (subject: ContainerCase) => Explanation | undefined): Fault[] =>
+    containersOf(podCase.pod).flatMap((container) =>
+      at(`container ${container.name}`, rule({ ...podCase, container, who: `${container.role} ${container.name}` })),
+    );
+  const failures = inContainers((subject) => imageFault(subject) ?? creationFault(subject) ?? crashFault(subject));
   // A container that is merely unready is often waiting for the one beside it that crashes.
-  const worst = (faults: Fault[]): Fault | undefined =>
-    faults.sort((a, b) => bySeverity(a.explanation, b.explanation) || isDecisive(b) - isDecisive(a))[0];
-  return (
-    at('eviction', evictionFault(podCase)) ??
-    at('configuration', configurationFault(podCase)) ??
-    at('scheduling', schedulingFault(podCase)) ??
-    worst(inContainers()) ??
-    at('set-up', setUpFault(podCase)) ??
-    at('start', slowStart(podCase))
-  );
-}
-
-function isDecisive({ explanation }: Fault): number {
-  return Number(explanation.witness?.decisive ?? false);
+  if (failures.some(({ explanation }) => explanation.severity === 'CRITICAL')) return failures;
+  const lesser = [...failures, ...inContainers(readinessFault)];
+  return lesser.length > 0 ? lesser : at('start', setUpFault(podCase) ?? slowStart(podCase));
 }
 
 /** The worst, and of those the newest pod, so that every call quotes the same one. */
 function mostTelling(a: Fault, b: Fault): number {
-  return (
-    bySeverity(a.explanation, b.explanation) ||
-    isDecisive(b) - isDecisive(a) ||
-    createdAt(b.pod).localeCompare(createdAt(a.pod))
-  );
+  return bySeverity(a.explanation, b.explanation) || createdAt(b.pod).localeCompare(createdAt(a.pod));
 }
 
 function fold(faults: [Fault, ...Fault[]], siblings: readonly KubeObject[], unwell: Set<KubeObject>): Finding {
   const [first] = faults.sort(mostTelling);
   const { snapshot, pod, workload, explanation } = first;
-  const pods = faults.map((fault) => fault.pod);
+  const pods = [...new Set(faults.map((fault) => fault.pod))];
   const total = new Set([...siblings.filter(isLive), ...pods]).size;
   const serving = siblings.filter((sibling) => isLive(sibling) && isReady(sibling) && !unwell.has(sibling)).length;
   const isContained = explanation.severity === 'CRITICAL' && serving * 2 >= total;
@@ -95,7 +84,7 @@ export function podFindings(snapshot: Snapshot, earlier: readonly Finding[]): Fi
     .all('Pod')
     .filter((pod) => !deletedAt(pod) && phaseOf(pod) !== 'Succeeded' && !isSettledAttempt(snapshot, pod))
     .map((pod) => ({ snapshot, pod, workload: snapshot.workloadOf(pod) }));
-  const faults = cases.flatMap((podCase) => faultOf(podCase, rootOf(podCase.pod)) ?? []);
+  const faults = cases.flatMap((podCase) => faultsOf(podCase, rootOf(podCase.pod)));
   const unwell = new Set(faults.filter(({ explanation }) => isAlarm(explanation)).map(({ pod }) => pod));
   const troubled = new Set(faults.filter(({ pod }) => unwell.has(pod)).map(({ workload }) => uidOf(workload)));
   const byWorkload = groupBy(cases, ({ workload }) => uidOf(workload));
@@ -105,8 +94,8 @@ export function podFindings(snapshot: Snapshot, earlier: readonly Finding[]): Fi
     likeness,
   );
   const groups = groupBy(
-    // Beside a real fault, the pods that are only on their way add nothing.
-    faults.filter(({ pod, workload }) => unwell.has(pod) || !troubled.has(uidOf(workload))),
+    // Beside a real fault, what is only on its way adds nothing.
+    faults.filter(({ explanation, workload }) => isAlarm(explanation) || !troubled.has(uidOf(workload))),
     (fault) =>
       fault.pod === fault.workload && (lone.get(likeness(fault))?.length ?? 0) > MOST_LONE_PODS
         ? likeness(fault)

@@ -10,7 +10,7 @@ import {
   spellSeconds,
   stringsAt,
 } from '../objects.ts';
-import type { ContainerCase } from './pod-case.ts';
+import type { ContainerCase, Ending } from './pod-case.ts';
 
 /** A program that is still starting fails its readiness probe too. */
 const WARM_UP_SECONDS = 30;
@@ -48,10 +48,7 @@ function portMismatch({ pod }: ContainerCase, probe: Json | undefined): string {
 }
 
 /** The liveness or startup probe that ended the run which finished at the given time. */
-export function killingProbe(
-  subject: ContainerCase,
-  finishedAt: string | undefined,
-): { cause: string; proof: string; fix: string } | undefined {
+export function killingProbe(subject: ContainerCase, finishedAt: string | undefined): Ending | undefined {
   const { snapshot, pod, workload, container, who } = subject;
   const kill = snapshot.lastEvent(pod, /^Killing: .* failed (liveness|startup) probe/, container.name);
   if (!kill || secondsBetween(kill.lastTimestamp, finishedAt) > EVENT_LAG_SECONDS) return undefined;
@@ -77,7 +74,9 @@ export function readinessFault(subject: ContainerCase): Explanation | undefined 
 
   const failure = snapshot.lastEvent(pod, new RegExp(`^Unhealthy: ${kind}`, 'i'), name);
   const mismatch = portMismatch(subject, probe);
-  const patience = allowance(at(spec, 'startupProbe')) + Math.max(allowance(probe), mismatch ? 0 : WARM_UP_SECONDS);
+  const isMisdirected = Boolean(mismatch) || /statuscode: 40\d/.test(failure?.message ?? '');
+  const patience =
+    allowance(at(spec, 'startupProbe')) + Math.max(allowance(probe), isMisdirected ? 0 : WARM_UP_SECONDS);
   const uptime = snapshot.secondsSince(startedAt);
   const wasReady = secondsBetween(startedAt, conditionOf(pod, 'ContainersReady', 'False')?.since) > allowance(probe);
   const isOverdue = !isStarting && (uptime > patience || (wasReady && failure !== undefined));

@@ -1,44 +1,51 @@
 // Rollouts that no pod's fault explains.
-import { at, numberAt } from '../../json.ts';
-import { type KubeObject, namespaceOf } from '../../kubernetes.ts';
-import { alarmsIn, callOn, type Finding } from '../finding.ts';
-import { conditionOf, deletedAt, readyReplicas, spellCondition, uidOf, wantedReplicas } from '../objects.ts';
+import { at, numberAt, objectAt } from '../../json.ts';
+import { createdAt, type KubeObject, namespaceOf } from '../../kubernetes.ts';
+import { alarmsIn, callOn, type Explanation, type Finding, isAlarm } from '../finding.ts';
+import {
+  conditionOf,
+  deletedAt,
+  readyReplicas,
+  spellCondition,
+  spellPairs,
+  templateOf,
+  uidOf,
+  wantedReplicas,
+} from '../objects.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { withRevisionChanges } from './revisions.ts';
 
-/** Time enough for any rollout step, where no deadline says otherwise. */
-const UNEXPLAINED_SECONDS = 600;
+/** For how long a workload may have no replica ready, without a known reason, before that alone is an alarm. */
+const UNEXPLAINED_SECONDS = 120;
 
-function rolloutFinding(snapshot: Snapshot, subject: KubeObject, isDescribed: boolean): Finding | undefined {
-  const [ready, wanted] = [readyReplicas(subject), wantedReplicas(subject)];
-  const updated =
-    numberAt(subject, 'status', subject.kind === 'DaemonSet' ? 'updatedNumberScheduled' : 'updatedReplicas') ?? 0;
-  if (wanted === 0) return undefined;
-  const progress = `${ready} of ${wanted} replicas ready, ${updated} up to date`;
-
-  if (at(subject, 'spec', 'paused') === true) {
-    const fix = callOn('kubectl_rollout', subject, { subCommand: 'resume' });
-    return updated < wanted
-      ? { subject, severity: 'INFO', cause: 'its rollout is paused', evidence: [progress], fix }
-      : undefined;
+function rolloutFault(snapshot: Snapshot, workload: KubeObject, isDescribed: boolean): Explanation | undefined {
+  const isDaemon = workload.kind === 'DaemonSet';
+  const [ready, wanted] = [readyReplicas(workload), wantedReplicas(workload)];
+  const updated = numberAt(workload, 'status', isDaemon ? 'updatedNumberScheduled' : 'updatedReplicas') ?? 0;
+  const evidence = [`${ready} of ${wanted} replicas ready, ${updated} up to date`];
+  const fix = callOn('kubectl_describe', workload);
+  if (wanted === 0) {
+    const selector = spellPairs(objectAt(templateOf(workload), 'spec', 'nodeSelector'));
+    const cause = `no node suits it${selector && `; its nodeSelector is ${selector}`}`;
+    return isDaemon ? { severity: 'INFO', cause, evidence, fix } : undefined;
   }
-  const stalled = conditionOf(subject, 'Progressing', 'False');
-  const fix = callOn('kubectl_describe', subject);
+  if (at(workload, 'spec', 'paused') === true) {
+    const resume = callOn('kubectl_rollout', workload, { subCommand: 'resume' });
+    return updated < wanted ? { severity: 'INFO', cause: 'its rollout is paused', evidence, fix: resume } : undefined;
+  }
+  const stalled = conditionOf(workload, 'Progressing', 'False');
   if (stalled) {
-    const severity = ready * 2 >= wanted ? 'WARNING' : 'CRITICAL';
     const cause = `its rollout is stuck: ${spellCondition(stalled)}`;
-    return withRevisionChanges(snapshot, { subject, severity, cause, evidence: [progress], fix });
+    return { severity: ready * 2 >= wanted ? 'WARNING' : 'CRITICAL', cause, evidence, fix };
   }
   if (ready >= wanted || isDescribed) return undefined;
-  const down =
-    ready === 0 && snapshot.secondsSince(conditionOf(subject, 'Available', 'False')?.since) > UNEXPLAINED_SECONDS;
+  const downFor = snapshot.secondsSince(conditionOf(workload, 'Available', 'False')?.since ?? createdAt(workload));
   // Without its pods, the shortfall is all that can be said, and it must not pass for health.
-  const isBlind = !snapshot.contents.isComplete('Pod', namespaceOf(subject));
+  const isBlind = !snapshot.contents.isComplete('Pod', namespaceOf(workload));
   return {
-    subject,
-    severity: down ? 'WARNING' : 'INFO',
-    cause: `only ${progress}`,
-    evidence: [isBlind && 'its pods could not be checked'],
+    severity: isBlind && ready === 0 && downFor > UNEXPLAINED_SECONDS ? 'WARNING' : 'INFO',
+    cause: `it is short of ready replicas${isBlind ? ', and its pods could not be checked' : ''}`,
+    evidence,
     fix,
   };
 }
@@ -51,5 +58,9 @@ export function rolloutFindings(snapshot: Snapshot, earlier: readonly Finding[])
   return snapshot
     .all('Deployment', 'StatefulSet', 'DaemonSet')
     .filter((workload) => !deletedAt(workload) && ![workload, ...podsOf(workload)].some(alarmOn))
-    .flatMap((workload) => rolloutFinding(snapshot, workload, described.has(uidOf(workload))) ?? []);
+    .flatMap((subject) => {
+      const fault = rolloutFault(snapshot, subject, described.has(uidOf(subject)));
+      if (!fault) return [];
+      return isAlarm(fault) ? withRevisionChanges(snapshot, { ...fault, subject }) : { ...fault, subject };
+    });
 }

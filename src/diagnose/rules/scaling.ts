@@ -1,8 +1,8 @@
 // Autoscalers and disruption budgets.
 import { arrayAt, at, numberAt, objectAt, stringAt } from '../../json.ts';
-import { type KubeObject, selectorText } from '../../kubernetes.ts';
-import { alarmsIn, commandOn, type Explanation, type Finding, pointerTo, titleOf } from '../finding.ts';
-import { conditionOf, containersOf, scalarAt, spellCondition, wantedReplicas } from '../objects.ts';
+import { type KubeObject, nameOf, selectorText } from '../../kubernetes.ts';
+import { alarmsIn, commandOn, type Explanation, type Finding, pointerTo, someOf, titleOf } from '../finding.ts';
+import { conditionOf, containersOf, scalarAt, wantedReplicas } from '../objects.ts';
 import { scaleTargetOf } from '../references.ts';
 import type { Snapshot } from '../snapshot.ts';
 
@@ -23,7 +23,7 @@ function missingRequest(snapshot: Snapshot, autoscaler: KubeObject, target: Kube
       return {
         severity: 'WARNING',
         cause: `it cannot compute ${resource} utilization: container ${bare.name} of ${titleOf(target)} has no ${resource} request`,
-        evidence: [],
+        evidence: [`utilization is a share of the request, and pod ${nameOf(pod)} has none`],
         fix: commandOn('set resources', target, '-c', bare.name, `--requests=${resource}=<amount>`),
       };
   }
@@ -41,7 +41,7 @@ function autoscalerFault(
     return {
       severity: 'WARNING',
       cause: `its target ${lost.kind} ${lost.name} does not exist`,
-      evidence: [],
+      evidence: [`${lost.kind}s here: ${someOf(snapshot.beside(autoscaler, lost.kind).map(nameOf))}`],
       fix: `Correct scaleTargetRef: ${edit}`,
     };
   const [target] = snapshot.found(scaleTargetOf(autoscaler));
@@ -55,8 +55,8 @@ function autoscalerFault(
     if (lacksSamples && root) return pointerTo(root, 'it has no metrics');
     return {
       severity: lacksSamples && snapshot.secondsSince(stuck.since) < METRICS_SECONDS ? 'INFO' : 'WARNING',
-      cause: `it cannot scale: ${spellCondition(stuck)}`,
-      evidence: [],
+      cause: `it cannot scale: ${stuck.message}`,
+      evidence: [`${stuck.type}=False (${stuck.reason})`],
       fix: stuck.reason.includes('Metric')
         ? 'Check that the metrics API is served, as by metrics-server: kubectl get apiservices'
         : edit,
@@ -89,7 +89,9 @@ export function budgetFindings(snapshot: Snapshot): Finding[] {
     const edit = commandOn('edit', subject);
     if (snapshot.nothingMatches(subject, selector)) {
       const cause = `it protects nothing: its selector ${selectorText(selector)} matches no pod`;
-      return [{ subject, severity: 'INFO', cause, evidence: [], fix: `Correct the selector: ${edit}` }];
+      return [
+        { subject, severity: 'INFO', cause, evidence: ['0 pods expected'], fix: `Correct the selector: ${edit}` },
+      ];
     }
     const count = (field: string): number => numberAt(subject, 'status', field) ?? 0;
     // A budget that is only used up, by pods that are down, is doing its job.
@@ -99,7 +101,8 @@ export function budgetFindings(snapshot: Snapshot): Finding[] {
       {
         subject,
         affects: snapshot.podsMatching(subject, selector),
-        severity: 'WARNING',
+        // An operator that guards a primary this way moves it before a drain.
+        severity: snapshot.controllerOf(subject) ? 'INFO' : 'WARNING',
         cause: `it allows no disruption, so it blocks every drain: ${field} is ${scalarAt(subject, 'spec', field)} with ${count('expectedPods')} pods`,
         evidence: [`${count('currentHealthy')} healthy, ${count('desiredHealthy')} required`],
         fix: `Add a replica, or loosen the budget: ${edit}`,

@@ -11,7 +11,7 @@ import {
   spellPairs,
   spellSeconds,
 } from '../objects.ts';
-import { podReferences } from '../references.ts';
+import { isClaim, podReferences } from '../references.ts';
 import type { PodCase } from './pod-case.ts';
 
 const SCHEDULER_SECONDS = 60;
@@ -30,9 +30,8 @@ const ADVICE: [RegExp, string][] = [
 
 function shortage(pod: KubeObject, nodes: KubeObject[], resource: string): string {
   const requests = containersOf(pod).flatMap(({ spec }) => stringAt(spec, 'resources', 'requests', resource) ?? []);
-  const [largest] = nodes
-    .flatMap((node) => stringAt(node, 'status', 'allocatable', resource) ?? [])
-    .sort((a, b) => parseQuantity(b) - parseQuantity(a));
+  const sizes = new Set(nodes.flatMap((node) => stringAt(node, 'status', 'allocatable', resource) ?? []));
+  const [largest] = [...sizes].sort((a, b) => parseQuantity(b) - parseQuantity(a));
   return `it requests ${resource} ${requests.join(' + ')}${largest ? `, and the largest node has ${largest} in all` : ''}`;
 }
 
@@ -81,7 +80,7 @@ function notYetConsidered({ snapshot, pod, workload }: PodCase): Explanation {
     const fix = `Whatever set the gate must remove it: ${callOn('kubectl_describe', pod)}`;
     return { severity: 'INFO', cause: `the pod is held by scheduling gate ${someOf(gates)}`, evidence, fix };
   }
-  const claims = snapshot.found(podReferences(pod).filter(({ kind }) => kind === 'PersistentVolumeClaim'));
+  const claims = snapshot.found(podReferences(pod).filter(isClaim));
   const patience = claims.some((claim) => phaseOf(claim) === 'Pending') ? PROVISIONING_SECONDS : SCHEDULER_SECONDS;
   return {
     severity: age > patience ? 'CRITICAL' : 'INFO',
@@ -97,6 +96,8 @@ export function schedulingFault(podCase: PodCase): Explanation | undefined {
   const refusal = conditionOf(pod, 'PodScheduled', 'False');
   if (!refusal || refusal.reason === 'SchedulingGated') return notYetConsidered(podCase);
 
+  // A claim that does not exist is a fault of the configuration.
+  if (snapshot.missing(podReferences(pod).filter(({ optional }) => !optional)).some(isClaim)) return undefined;
   const message = refusal.message.replace(/\.? (no new claims to deallocate, )?preemption:.*/s, '');
   const relief = snapshot.lastEvent(pod, /^(TriggeredScaleUp|Nominated)/)?.message;
   const isResolving =

@@ -1,5 +1,5 @@
 import { arrayAt, at, type JsonObject, objectAt, stringAt, stringsIn } from '../../json.ts';
-import { type KubeObject, nameOf, namespaceOf } from '../../kubernetes.ts';
+import { type KubeObject, nameOf, namespaceOf, selectorText } from '../../kubernetes.ts';
 import { alarmsIn, callOn, commandOn, type Finding, pointerTo, someOf, titleOf } from '../finding.ts';
 import {
   containersOf,
@@ -66,9 +66,14 @@ function selectorFinding(snapshot: Snapshot, subject: KubeObject): Finding {
   return {
     subject,
     affects: nearest && [nearest.object],
-    severity: nearest ? 'CRITICAL' : 'WARNING',
+    // An operator keeps a Service for each role, whether or not a pod has that role now.
+    severity: snapshot.controllerOf(subject) ? 'INFO' : nearest ? 'CRITICAL' : 'WARNING',
     cause: `its selector ${spellPairs(wanted)} matches no pod`,
-    evidence: [nearest && `the nearest is ${titleOf(nearest.object)}, with pod labels ${spellPairs(nearest.labels)}`],
+    evidence: [
+      nearest
+        ? `the nearest is ${titleOf(nearest.object)}, with pod labels ${spellPairs(nearest.labels)}`
+        : 'nothing that was read has labels like these',
+    ],
     fix: nearest
       ? commandOn('set selector', subject, spellPairs(nearest.labels))
       : `Deploy its pods, or correct the selector: ${commandOn('edit', subject)}`,
@@ -101,7 +106,11 @@ function portFinding(subject: KubeObject, pods: KubeObject[]): Finding | undefin
     affects: pods,
     severity: isCertain && isTotal ? 'CRITICAL' : isCertain || isTotal ? 'WARNING' : 'INFO',
     cause: `its targetPort ${dead.join(', ')} is not a port of its pods, which declare: ${someOf(declaredPorts(pods.flatMap(containersOf)), 10)}`,
-    evidence: [!isCertain && 'a program can listen on a port that it does not declare'],
+    evidence: [
+      isCertain
+        ? 'a named port must be declared to get endpoints'
+        : 'nothing else in their spec mentions it, though a program may listen on a port that it does not declare',
+    ],
     fix: `Correct the targetPort: ${commandOn('edit', subject)}`,
   };
 }
@@ -138,13 +147,16 @@ export function serviceFindings(snapshot: Snapshot, earlier: readonly Finding[])
     const [root] = backing.flatMap((object) => alarmOn(object) ?? []);
     if (root) return { subject, affects: backing, ...pointerTo(root, 'it has no ready endpoints') };
     const [idle] = backing;
-    if (pods.length > 0 || !idle) return undefined;
+    if (pods.length > 0) return undefined;
+    // A workload that could not be read may have been scaled to zero on purpose.
+    if (!idle) return { ...selectorFinding(snapshot, subject), severity: 'INFO' };
     const fix = `If it should serve, scale it up: ${callOn('kubectl_get', idle)}`;
+    const evidence = [`selector ${selectorText(selector)}`];
     return {
       subject,
       severity: 'INFO',
       cause: `it has no endpoints, because ${titleOf(idle)} has no pods`,
-      evidence: [],
+      evidence,
       fix,
     };
   };

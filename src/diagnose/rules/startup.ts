@@ -8,7 +8,7 @@ import type { ContainerCase, PodCase } from './pod-case.ts';
 const SET_UP_SECONDS = 30;
 const SET_UP_FAILURES = /^(FailedMount|FailedAttachVolume|FailedMapVolume|FailedCreatePodSandBox|NetworkNotReady)/;
 /** Pulling a large image or running a migration may well take minutes. */
-const SLOW_SECONDS = 600;
+const SLOW_SECONDS = 300;
 
 export function creationFault({ workload, container, who }: ContainerCase): Explanation | undefined {
   const state = stringAt(container.status, 'state', 'waiting', 'reason') ?? '';

@@ -5,7 +5,7 @@ import { deletedAt, isLive, phaseOf, spellSeconds, stringsAt } from '../objects.
 import { storageClassOf, volumeOf } from '../references.ts';
 import type { Snapshot } from '../snapshot.ts';
 
-const PROVISIONING_SECONDS = 120;
+const PROVISIONING_SECONDS = 60;
 /** A matching volume that exists is bound within one pass of the controller. */
 const BINDING_SECONDS = 20;
 
@@ -102,7 +102,7 @@ export function storageFindings(snapshot: Snapshot): Finding[] {
       subject,
       severity: 'WARNING',
       cause: `it could not be reclaimed: ${stringAt(subject, 'status', 'message')}`,
-      evidence: [],
+      evidence: [`Failed, reclaim policy ${stringAt(subject, 'spec', 'persistentVolumeReclaimPolicy')}`],
       fix: `Save what it holds, then ${commandOn('delete', subject)}`,
     })),
   ];

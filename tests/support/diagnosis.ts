@@ -1,0 +1,68 @@
+import { expect, vi } from 'vitest';
+import { container, deployment, pod, podSpec, STAY } from './objects.ts';
+
+export const SERVE = 'trap exit TERM; httpd -f -p 8080 -h /www & wait';
+
+/** A pod spec of one container with these fields. */
+export const specWith = (script, fields, specFields) =>
+  podSpec(script, { containers: [container(script, fields)], ...specFields });
+
+/** A spec that stays Pending on purpose, so that it costs the node nothing. */
+export const gated = (fields, specFields) =>
+  specWith(STAY, fields, { schedulingGates: [{ name: 'example.com/hold' }], ...specFields });
+
+export const gatedPod = (name, fields) => pod(name, gated(fields));
+
+export const object = (apiVersion, kind, name, spec, metadata = {}) => ({
+  apiVersion,
+  kind,
+  metadata: { name, ...metadata },
+  spec,
+});
+
+export const workload = (kind, name, spec) => {
+  const { replicas: _, ...rest } = deployment(name, spec).spec;
+  return object('apps/v1', kind, name, rest);
+};
+
+export const service = (name, app, targetPort = 8080, spec = {}) =>
+  object('v1', 'Service', name, { selector: app && { app }, ports: [{ port: 80, targetPort }], ...spec });
+
+export const jobSpec = (script, fields = {}) => ({
+  backoffLimit: 0,
+  template: { spec: podSpec(script, { restartPolicy: 'Never' }) },
+  ...fields,
+});
+
+/** Unlike expect.poll, it works in tests that run concurrently. */
+export const eventually = (check) => vi.waitFor(check, { timeout: 90_000, interval: 500 });
+
+export const alarms = (findings) => findings.filter(({ severity }) => severity !== 'INFO');
+
+export const wordsOf = ({ cause, evidence, fix }) => [cause, evidence, fix].join('\n');
+
+export async function diagnosis(server, input) {
+  const result = await server.call('diagnose', input);
+  expect(result.isError, result.content[0].text).toBeFalsy();
+  return { ...result.structuredContent, text: result.content[0].text };
+}
+
+/** Assertions on the diagnosis of a whole namespace, for objects given as `Kind/name`. */
+export function examiner(server, namespace) {
+  const about = async (title) =>
+    (await diagnosis(server, { namespace })).findings.filter(
+      ({ object: { kind, name } }) => `${kind}/${name}` === title,
+    );
+  const lines = (findings) => findings.map((finding) => `${finding.severity} ${wordsOf(finding)}`);
+  return {
+    about,
+    /** Waits until the object has exactly one finding, which matches. The text starts with the severity. */
+    finds: (title, pattern) =>
+      eventually(async () => expect(lines(await about(title)), title).toEqual([expect.stringMatching(pattern)])),
+    /** None of these may have a CRITICAL or WARNING finding now. */
+    spares: async (...titles) => {
+      const { findings } = await diagnosis(server, { namespace });
+      expect(alarms(findings).filter(({ object: { kind, name } }) => titles.includes(`${kind}/${name}`))).toEqual([]);
+    },
+  };
+}

@@ -1,0 +1,195 @@
+// The parsers, and the rules whose inputs a test cluster cannot produce in time: old age, evictions, reboots, load.
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { matchesSelector, parseSelector } from '../../src/diagnose/labels.ts';
+import { reported } from '../../src/diagnose/report.ts';
+import { findFaults } from '../../src/diagnose/rules/all.ts';
+import { Snapshot } from '../../src/diagnose/snapshot.ts';
+import { logLines, tellingLine } from '../../src/diagnose/testimony.ts';
+import { InputError } from '../../src/errors.ts';
+import { selectorText } from '../../src/kubernetes.ts';
+import { redactText } from '../../src/output/redact.ts';
+
+describe('label selectors', () => {
+  const key = fc.constantFrom('app', 'in', 'example.com/tier');
+  const value = fc.constantFrom('a', 'b-1', 'notin', '');
+  const expression = fc.record({
+    key,
+    operator: fc.constantFrom('In', 'NotIn', 'Exists', 'DoesNotExist'),
+    values: fc.array(value, { minLength: 1 }),
+  });
+  const selector = fc.record({
+    matchLabels: fc.dictionary(key, value),
+    matchExpressions: fc.array(expression, { minLength: 1, maxLength: 3 }),
+  });
+
+  test('the text of a selector matches what the selector matches', () => {
+    fc.assert(
+      fc.property(selector, fc.dictionary(key, value), (wanted, labels) => {
+        expect(matchesSelector(labels, parseSelector(selectorText(wanted)))).toBe(matchesSelector(labels, wanted));
+      }),
+    );
+  });
+
+  test('any other text is parsed or explained', () => {
+    fc.assert(
+      fc.property(fc.string({ unit: fc.constantFrom(...'ab=!(), '.split(''), ' in ') }), (text) => {
+        try {
+          expect(parseSelector(text).matchExpressions).not.toHaveLength(0);
+        } catch (error) {
+          expect(error).toBeInstanceOf(InputError);
+        }
+      }),
+    );
+  });
+
+  test.each([
+    ['app==web', true],
+    ['app != web', false],
+    ['tier!=db', true],
+    ['tier notin (db), app', true],
+    ['!app', false],
+  ])('%s on app=web is %s', (text, matches) => {
+    expect(matchesSelector({ app: 'web' }, parseSelector(text))).toBe(matches);
+  });
+});
+
+describe('the telling line of a log', () => {
+  test.each([
+    [
+      'Traceback (most recent call last):\n  File "a.py", line 1\n    x = env["URL"]\nKeyError: \'URL\'\n',
+      "KeyError: 'URL'",
+    ],
+    [
+      'panic: nil map\n\ngoroutine 1 [running]:\nmain.main()\n\t/src/main.go:9 +0x1d\nexit status 2\n',
+      'panic: nil map',
+    ],
+    [
+      `a.BootException: no\n\tat a.B(B.java:1)\nCaused by: no route to db\n${'\tat c.D(D.java:2)\n'.repeat(40)}`,
+      'Caused by: no route to db',
+    ],
+    ['\u001B[31mERROR\u001B[0m port in use\r\nshutting down\r\n', 'ERROR port in use'],
+    ['starting\nthe licence has run out\n', 'the licence has run out'],
+    ['\n', undefined],
+  ])('of %j', (log, line) => {
+    expect(tellingLine(logLines(log))).toBe(line);
+  });
+
+  test('is always one of its lines', () => {
+    fc.assert(
+      fc.property(fc.array(fc.lorem(), { minLength: 1 }), (lines) => {
+        expect(lines).toContain(tellingLine(logLines(lines.join('\n'))));
+      }),
+    );
+  });
+});
+
+test('a long line is redacted before it is cut', () => {
+  const cause = `${'x'.repeat(280)} ghp_${'A'.repeat(36)} ${'y'.repeat(900)}`;
+  const finding = { severity: 'INFO', subject: { kind: 'Pod' }, cause, evidence: [], fix: '' };
+  expect(reported(finding, redactText).cause).toMatch(/^x+ \*\*\*\[token\] y+…y+$/);
+});
+
+describe('rules', () => {
+  const NOW = Date.parse('2030-01-01T00:00:00Z');
+  const ago = (seconds) => new Date(NOW - seconds * 1000).toISOString();
+  const made = (kind, age, fields, metadata) => ({
+    apiVersion: 'v1',
+    kind,
+    metadata: { name: kind.toLowerCase(), namespace: 'shop', uid: kind, creationTimestamp: ago(age), ...metadata },
+    ...fields,
+  });
+  const ownedBy = (kind) => ({ ownerReferences: [{ kind, name: 'owner', uid: kind, controller: true }] });
+  const verdicts = (...objects) =>
+    findFaults(new Snapshot({ time: ago(0), objects, custom: [], isComplete: () => true })).map(
+      ({ severity, cause }) => `${severity} ${cause}`,
+    );
+  const spec = { nodeName: 'node', restartPolicy: 'Always', containers: [{ name: 'app' }] };
+
+  const restarted = ({ restarts, uptime, lasted, reason = 'Error' }) => {
+    const terminated = { exitCode: 1, reason, startedAt: ago(uptime + lasted), finishedAt: ago(uptime) };
+    const status = {
+      name: 'app',
+      ready: true,
+      restartCount: restarts,
+      state: { running: { startedAt: ago(uptime) } },
+      lastState: { terminated },
+    };
+    const conditions = [{ type: 'Ready', status: 'True' }];
+    return made('Pod', 1e6, { spec, status: { phase: 'Running', conditions, containerStatuses: [status] } });
+  };
+
+  test.each([
+    ['a loop caught running', { restarts: 9, uptime: 30, lasted: 40 }, 'CRITICAL'],
+    ['a slow loop', { restarts: 9, uptime: 600, lasted: 1200 }, 'WARNING'],
+    ['a recent OOM kill', { restarts: 1, uptime: 600, lasted: 90_000, reason: 'OOMKilled' }, 'WARNING'],
+    ['a loop that has ended', { restarts: 9, uptime: 120, lasted: 2 }, 'INFO'],
+    ['one crash in a long life', { restarts: 4, uptime: 5, lasted: 90_000 }, 'INFO'],
+    ['old restarts', { restarts: 99, uptime: 90_000, lasted: 2, reason: 'OOMKilled' }, undefined],
+    ["a node's reboot", { restarts: 3, uptime: 5, lasted: 60, reason: 'Unknown' }, undefined],
+  ])('%s', (_, history, severity) => {
+    expect(verdicts(restarted(history))[0]?.split(' ', 1)[0]).toBe(severity);
+  });
+
+  test('an eviction is a warning until it is old', () => {
+    const status = { phase: 'Failed', reason: 'Evicted', message: 'The node was low on resource: memory.' };
+    const evicted = (age) => made('Pod', age, { spec, status }, ownedBy('ReplicaSet'));
+    expect(verdicts(evicted(60))).toEqual([`WARNING pod ended as Evicted: ${status.message}`]);
+    expect(verdicts(evicted(90_000))).toEqual([expect.stringMatching(/^INFO/)]);
+  });
+
+  test.each([
+    [
+      'a pod that no scheduler takes',
+      'Pod',
+      { spec: { schedulerName: 'gone' }, status: { phase: 'Pending' } },
+      'CRITICAL scheduler gone',
+    ],
+    ['a pod that is being created', 'Pod', { spec, status: { phase: 'Pending' } }, 'WARNING the pod is still starting'],
+    ['a load balancer without an address', 'Service', { spec: { type: 'LoadBalancer' } }, 'WARNING its load balancer'],
+    [
+      'a node without a network',
+      'Node',
+      { status: { conditions: [{ type: 'Ready', status: 'False', message: 'cni not ready' }] } },
+      'CRITICAL it is NotReady',
+    ],
+  ])('%s is an alarm only once it has had time', (_, kind, fields, verdict) => {
+    expect(verdicts(made(kind, 5, fields))).toEqual([expect.stringMatching(/^INFO/)]);
+    expect(verdicts(made(kind, 3600, fields))).toEqual([expect.stringContaining(verdict)]);
+  });
+
+  test('a Helm operation that never ended blocks the release', () => {
+    const labels = { owner: 'helm', name: 'shop', version: '4', status: 'pending-upgrade' };
+    expect(verdicts(made('Secret', 30, {}, { labels }))).toEqual([expect.stringMatching(/^INFO/)]);
+    expect(verdicts(made('Secret', 3600, {}, { labels }))).toEqual([
+      expect.stringMatching(/^WARNING .*4 is pending-upgrade/),
+    ]);
+  });
+
+  test('an autoscaler is limited by its maximum, not by its minimum', () => {
+    const limitedBy = (reason) =>
+      made('HorizontalPodAutoscaler', 3600, {
+        spec: { minReplicas: 1, maxReplicas: 5 },
+        status: { conditions: [{ type: 'ScalingLimited', status: 'True', reason }] },
+      });
+    expect(verdicts(limitedBy('TooManyReplicas'))).toEqual([
+      'WARNING it wants more replicas than its maxReplicas of 5',
+    ]);
+    expect(verdicts(limitedBy('TooFewReplicas'))).toEqual([]);
+  });
+
+  test('a CronJob whose one run hangs skips the others', () => {
+    const skipped = made('Event', 5, {
+      reason: 'JobAlreadyActive',
+      lastTimestamp: ago(5),
+      involvedObject: { uid: 'CronJob' },
+    });
+    const runningFor = (age) => [
+      made('CronJob', 1e6, { status: { lastScheduleTime: ago(age) } }),
+      made('Job', age, { status: { active: 1 } }, ownedBy('CronJob')),
+      skipped,
+    ];
+    expect(verdicts(...runningFor(90))).toEqual([expect.stringMatching(/^INFO it skips runs/)]);
+    expect(verdicts(...runningFor(36_000))).toEqual([expect.stringMatching(/^WARNING it skips runs.*10h/)]);
+  });
+});
