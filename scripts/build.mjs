@@ -1,10 +1,11 @@
-import { rmSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
+import { thirdPartyLicences } from './licences.mjs';
 
 const outdir = process.env.KUBEGATE_DIST ?? 'dist';
 
 rmSync(outdir, { recursive: true, force: true });
-await build({
+const { metafile } = await build({
   entryPoints: { index: 'src/index.ts', worker: 'src/output/worker.ts' },
   outdir,
   bundle: true,
@@ -23,5 +24,7 @@ await build({
       `const require = __createRequire(import.meta.url), __dirname = '.', __filename = '';`,
     ].join(''),
   },
+  metafile: true,
   logLevel: 'warning',
 });
+writeFileSync(`${outdir}/THIRD-PARTY-LICENSES.txt`, thirdPartyLicences(metafile));
