@@ -31,6 +31,12 @@ export function routeStreamable(routes: Express, app: App, door: Door): void {
     if (isPlainCall(request, body))
       return new Exchange(response).answer(createServer(app, caller), body, app.observer !== NO_OBSERVER);
     const handler = createMcpHandler(() => createServer(app, caller), { responseMode: 'sse' });
-    return toNodeHandler(handler)(request, response, body);
+    const fetch: typeof handler.fetch = async (...given) => {
+      const answer = await handler.fetch(...given);
+      // The SDK's keep-alive would replace the `Connection: close` that moves a client to another replica.
+      answer.headers.delete('connection');
+      return answer;
+    };
+    return toNodeHandler({ fetch })(request, response, body);
   });
 }
