@@ -1,6 +1,9 @@
-// Makes a fresh clone runnable, so that `npm test` and `npm run demo` need no step before them.
+// Makes a fresh clone runnable, so that `npm test`, `npm run demo` and an install from git need no step before them.
 import { execSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 
-// `npm ci` builds too, through the prepare script.
-execSync(existsSync('node_modules/esbuild') ? 'npm run --silent build' : 'npm ci --include=dev', { stdio: 'inherit' });
+const npm = (command) => execSync(`npm ${command}`, { stdio: 'inherit' });
+
+// The flags undo those of an enclosing `npm install --global`, which installs none of the build's packages.
+if (!existsSync('node_modules/esbuild')) npm('ci --include=dev --ignore-scripts --no-global --location=project');
+npm('run --silent build');
