@@ -60,11 +60,16 @@ export function callOn(tool: string, object: KubeObject, more: JsonObject = {}):
   return `${tool} ${JSON.stringify({ ...target, ...more })}`;
 }
 
+/** The API server does not validate every name, such as an owner's, and a fix may be pasted into a shell. */
+function shellWord(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
+}
+
 /** A kubectl command on an object, such as `kubectl edit deployment/web -n shop`. */
 export function commandOn(verb: string, object: KubeObject, ...flags: string[]): string {
   const namespace = namespaceOf(object);
-  const scope = namespace ? ['-n', namespace] : [];
-  return ['kubectl', verb, `${object.kind.toLowerCase()}/${nameOf(object)}`, ...scope, ...flags].join(' ');
+  const target = shellWord(`${object.kind.toLowerCase()}/${nameOf(object)}`);
+  return ['kubectl', verb, target, ...(namespace ? ['-n', namespace] : []), ...flags].join(' ');
 }
 
 /** The first few distinct items, and how many more there are. */

@@ -3,7 +3,7 @@ import { type KubeObject, nameOf, namespaceOf } from '../kubernetes.ts';
 import { type Finding, SEVERITIES, type Severity, titleOf } from './finding.ts';
 import { conditionsIn, phaseOf, readyReplicas, spellCondition, wantedReplicas } from './objects.ts';
 
-const LONGEST_CAUSE = 600;
+const LONGEST_LINE = 600;
 const LONGEST_EVIDENCE = 400;
 
 export type ReportedFinding = {
@@ -22,7 +22,7 @@ export type Diagnosis = {
 
 /** Redaction comes before the cut, because half a credential is no longer recognized as one. */
 export function reported(finding: Finding, redact: (text: string) => string): ReportedFinding {
-  const line = (text: string, longest: number): string => {
+  const line = (text: string, longest = LONGEST_LINE): string => {
     const flat = redact(text).replaceAll(/\s+/g, ' ').trim();
     // Errors are wrapped from the left, so both ends matter.
     return flat.length > longest ? `${flat.slice(0, longest / 2)}…${flat.slice(-longest / 2)}` : flat;
@@ -30,10 +30,10 @@ export function reported(finding: Finding, redact: (text: string) => string): Re
   const { severity, subject, cause, evidence, fix } = finding;
   return {
     severity,
-    object: { kind: subject.kind, name: nameOf(subject), namespace: namespaceOf(subject) },
-    cause: line(cause, LONGEST_CAUSE),
+    object: { kind: line(subject.kind), name: line(nameOf(subject)), namespace: namespaceOf(subject) },
+    cause: line(cause),
     evidence: evidence.flatMap((text) => (text ? line(text, LONGEST_EVIDENCE) : [])).join('\n'),
-    fix,
+    fix: line(fix, Infinity),
   };
 }
 

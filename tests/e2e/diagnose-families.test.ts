@@ -408,7 +408,7 @@ describe.concurrent('diagnose', () => {
 
   test('objects stuck terminating', async () => {
     const finalizers = ['example.com/archive'];
-    const lingering = podSpec('sleep 86400', { terminationGracePeriodSeconds: 900 });
+    const lingering = podSpec('trap "sleep 60; exit" TERM; sleep 86400 & wait', { terminationGracePeriodSeconds: 900 });
     const { namespace, inside, patch, finds } = await scene(
       configMap('held', {}, { finalizers }),
       configMap('guarded', {}, { finalizers }),
@@ -416,7 +416,6 @@ describe.concurrent('diagnose', () => {
     );
     afterFile(async () => {
       for (const name of ['held', 'guarded']) await patch(`configmap/${name}`, { metadata: { finalizers: null } });
-      await inside('delete', 'pod/leaving', '--grace-period=1', '--wait=false', '--ignore-not-found');
     });
     await inside('delete', 'configmap/held', '--wait=false');
     await waitFor(namespace, 'condition=Ready', 'pod/leaving');

@@ -1,6 +1,7 @@
 // The parsers, and the rules whose inputs a test cluster cannot produce in time: old age, evictions, reboots, load.
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { commandOn } from '../../src/diagnose/finding.ts';
 import { matchesSelector, parseSelector } from '../../src/diagnose/labels.ts';
 import { reported } from '../../src/diagnose/report.ts';
 import { findFaults } from '../../src/diagnose/rules/all.ts';
@@ -88,6 +89,10 @@ test('a long line is redacted before it is cut', () => {
   const cause = `${'x'.repeat(280)} ghp_${'A'.repeat(36)} ${'y'.repeat(900)}`;
   const finding = { severity: 'INFO', subject: { kind: 'Pod' }, cause, evidence: [], fix: '' };
   expect(reported(finding, redactText).cause).toMatch(/^x+ \*\*\*\[token\] y+…y+$/);
+});
+
+test("an owner's unvalidated name stays one word in a suggested command", () => {
+  expect(commandOn('edit', { kind: 'Job', metadata: { name: "a'; b" } })).toBe(String.raw`kubectl edit 'job/a'\''; b'`);
 });
 
 describe('rules', () => {

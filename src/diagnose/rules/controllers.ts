@@ -42,7 +42,7 @@ export function creationFindings(snapshot: Snapshot): Finding[] {
   });
   return [...groupBy(refused, ({ subject }) => uidOf(subject)).values()].map(([{ controller, message, subject }]) => {
     const reason = message.replace(/^.*?\bpods? "[^"]*" is forbidden: (error looking up service account \S+ )?/is, '');
-    const account = /serviceaccount "([^"]+)" not found/.exec(reason)?.[1];
+    const account = /serviceaccount "([\w.-]+)" not found/.exec(reason)?.[1];
     const [ready, wanted] = [readyReplicas(subject), wantedReplicas(subject)];
     const finding: Finding = {
       subject,

@@ -1,12 +1,11 @@
 import { at, type Json, numberAt, stringAt } from '../../json.ts';
-import { createdAt, type KubeObject, nameOf } from '../../kubernetes.ts';
-import { alarmsIn, callOn, commandOn, type Finding, type Severity, titleOf } from '../finding.ts';
+import { createdAt, type KubeObject } from '../../kubernetes.ts';
+import { alarmsIn, callOn, type Finding, type Severity, titleOf } from '../finding.ts';
 import { type Condition, conditionOf, containersOf, isSuspended, phaseOf, spellSeconds } from '../objects.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { hasOutlived } from './crashes.ts';
 
 const DAY_SECONDS = 86_400;
-const HANGING_SECONDS = 3600;
 
 function failureOf(job: KubeObject): Condition | undefined {
   return conditionOf(job, 'Failed', 'True') ?? conditionOf(job, 'FailureTarget', 'True');
@@ -101,40 +100,5 @@ export function jobFindings(snapshot: Snapshot, earlier: readonly Finding[]): Fi
           ? `No pod of it could be read. Run it again, with restartPolicy Never to keep the log: ${callOn('kubectl_get', job)}`
           : `Raise activeDeadlineSeconds, or find what makes it slow, and run it again: ${callOn('kubectl_get', job)}`,
     };
-  });
-}
-
-/** CronJobs that do not start their runs. */
-export function scheduleFindings(snapshot: Snapshot): Finding[] {
-  return snapshot.all('CronJob').flatMap((subject): Finding[] => {
-    const schedule = `schedule ${stringAt(subject, 'spec', 'schedule')}`;
-    if (isSuspended(subject)) {
-      const fix = `If it should run: ${commandOn('patch', subject, `-p '{"spec":{"suspend":false}}'`)}`;
-      return [{ subject, severity: 'INFO', cause: 'it is suspended', evidence: [schedule], fix }];
-    }
-    const lastRun = stringAt(subject, 'status', 'lastScheduleTime');
-    const event = snapshot.lastEvent(
-      subject,
-      /^(FailedCreate|MissSchedule|JobAlreadyActive|Un\w+(Schedule|TimeZone)|InvalidSchedule)/,
-    );
-    if (!event || event.lastTimestamp <= (lastRun ?? '')) return [];
-    const evidence = [`${schedule}, last run ${lastRun ?? 'never'}`];
-    if (event.reason !== 'JobAlreadyActive') {
-      const cause = `it starts no runs (${event.reason}): ${event.message}`;
-      return [{ subject, severity: 'WARNING', cause, evidence, fix: commandOn('edit', subject) }];
-    }
-    // Skipping a run is what Forbid is for. It is a fault only once the one run seems to hang.
-    const [active] = snapshot.childrenOf(subject, 'Job').filter((job) => !outcomeOf(job));
-    if (!active) return [];
-    const age = snapshot.ageOf(active);
-    return [
-      {
-        subject,
-        severity: age > HANGING_SECONDS ? 'WARNING' : 'INFO',
-        cause: `it skips runs, because concurrencyPolicy is Forbid and Job ${nameOf(active)} has run for ${spellSeconds(age)}`,
-        evidence,
-        fix: `If that run hangs, set activeDeadlineSeconds and ${commandOn('delete', active)}`,
-      },
-    ];
   });
 }

@@ -46,7 +46,7 @@ function faultsOf(podCase: PodCase, root: Finding | undefined): Fault[] {
   return lesser.length > 0 ? lesser : at('start', setUpFault(podCase) ?? slowStart(podCase));
 }
 
-/** The worst, and of those the newest pod, so that every call quotes the same one. */
+/** The worst, and of those the newest pod, which is of the latest revision. */
 function mostTelling(a: Fault, b: Fault): number {
   return bySeverity(a.explanation, b.explanation) || createdAt(b.pod).localeCompare(createdAt(a.pod));
 }
@@ -69,25 +69,25 @@ function fold(faults: [Fault, ...Fault[]], siblings: readonly KubeObject[], unwe
   return isAlarm(finding) ? withRevisionChanges(snapshot, asJobFault(snapshot, finding, pod), pod) : finding;
 }
 
+/** Two programs may fail alike and yet for different reasons, which only their logs tell. */
 function likeness({ pod, explanation, part }: Fault): string {
   const programs = arrayAt(pod, 'spec', 'containers').map((container) => [
     stringAt(container, 'image'),
     arrayAt(container, 'command'),
     arrayAt(container, 'args'),
   ]);
-  return JSON.stringify([namespaceOf(pod), part, explanation.cause, programs]);
+  return JSON.stringify([namespaceOf(pod), part, explanation.cause, explanation.witness && programs]);
 }
 
 export function podFindings(snapshot: Snapshot, earlier: readonly Finding[]): Finding[] {
   const rootOf = alarmsIn(earlier.filter(({ subject }) => ['Node', 'PersistentVolumeClaim'].includes(subject.kind)));
-  const cases = snapshot
+  const pods = snapshot
     .all('Pod')
-    .filter((pod) => !deletedAt(pod) && phaseOf(pod) !== 'Succeeded' && !isSettledAttempt(snapshot, pod))
-    .map((pod) => ({ snapshot, pod, workload: snapshot.workloadOf(pod) }));
-  const faults = cases.flatMap((podCase) => faultsOf(podCase, rootOf(podCase.pod)));
+    .filter((pod) => !deletedAt(pod) && phaseOf(pod) !== 'Succeeded' && !isSettledAttempt(snapshot, pod));
+  const faults = pods.flatMap((pod) => faultsOf({ snapshot, pod, workload: snapshot.workloadOf(pod) }, rootOf(pod)));
   const unwell = new Set(faults.filter(({ explanation }) => isAlarm(explanation)).map(({ pod }) => pod));
   const troubled = new Set(faults.filter(({ pod }) => unwell.has(pod)).map(({ workload }) => uidOf(workload)));
-  const byWorkload = groupBy(cases, ({ workload }) => uidOf(workload));
+  const siblings = groupBy(pods, (pod) => uidOf(snapshot.workloadOf(pod)));
 
   const lone = groupBy(
     faults.filter(({ pod, workload }) => pod === workload),
@@ -101,12 +101,5 @@ export function podFindings(snapshot: Snapshot, earlier: readonly Finding[]): Fi
         ? likeness(fault)
         : `${uidOf(fault.workload)}/${fault.part}`,
   );
-  return [...groups.values()].map((group) => {
-    const siblings = byWorkload.get(uidOf(group[0].workload)) ?? [];
-    return fold(
-      group,
-      siblings.map(({ pod }) => pod),
-      unwell,
-    );
-  });
+  return [...groups.values()].map((group) => fold(group, siblings.get(uidOf(group[0].workload)) ?? [], unwell));
 }
