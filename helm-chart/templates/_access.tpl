@@ -31,6 +31,8 @@
 {{- end }}
 {{- if $security.allowedTools }}
   {{- $patterns := $security.allowedTools | nospace | splitList "," | compact }}
+  {{- /* The server takes a blank list for no limit at all. */}}
+  {{- if not $patterns }}{{ fail "security.allowedTools must name a tool, or be empty." }}{{ end }}
   {{- $needed := include "kubegate.accessOfTools" (dict "root" . "patterns" $patterns "setting" "security.allowedTools") }}
   {{- if and $level (gt (get $rank $needed) (get $rank $level)) }}
     {{- fail (printf "security.allowedTools needs %s access, which %s rules out. Change one of them." $needed $setBy) }}

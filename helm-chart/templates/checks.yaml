@@ -22,7 +22,7 @@
   {{- if not (regexMatch "^https?://" .url) }}{{ fail (printf "kubeconfig.url.configs: the url of %s must start with https:// or http://." .name) }}{{ end }}
 {{- end }}
 
-{{- $printable := "^\\s*[ -~]*\\s*$" }}
+{{- $printable := "^(\\s*[!-~][ -~]*\\s*)?$" }}
 {{- if not (regexMatch $printable ($security.mcpAuthToken | default "")) }}
   {{- fail "security.mcpAuthToken must be one line of printable ASCII." }}
 {{- end }}

@@ -223,6 +223,8 @@ test.each([
   ['security.allowOnlyReadonly', { security: { allowOnlyReadonly: 'true' } }],
   ['security.allowOnlyReadonly', { security: { allowOnlyReadonly: true }, access: 'full' }],
   ['security.allowedTools', { security: { allowedTools: 'kubectl_gets' } }],
+  ['security.allowedTools', { security: { allowedTools: ' ' } }],
+  ['security.mcpAuthToken', { security: { mcpAuthToken: ' ' } }],
   ['security.allowedTools', { security: { allowedTools: 'kubectl_delete', allowOnlyNonDestructive: true } }],
   ['security.mcpAuthToken', { security: { mcpAuthToken: 'canary', existingSecret: { name: 'own' } } }],
   ['security.mcpAuthToken', { security: { mcpAuthToken: 'canary\n2' } }],
