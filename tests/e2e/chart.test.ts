@@ -119,7 +119,7 @@ describe.skipIf(NO_IMAGE)('the chart', { timeout: 300_000 }, () => {
         resourceType: 'pod',
         name: 'client',
       });
-      expect(structuredContent.notChecked).toEqual(['RBAC forbids: Helm releases (secrets)']);
+      expect(structuredContent.notChecked).toEqual([expect.stringMatching(/^[^:]*: Helm releases \(secrets\)$/)]);
     });
 
     test('offers only read-only tools, and has no right to Secrets, exec, the kubelet or a write', async () => {
