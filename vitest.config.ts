@@ -20,6 +20,15 @@ export default defineConfig({
         },
       },
       { test: { name: 'e2e', include: ['tests/e2e/**/*.test.ts'], ...onCluster } },
+      // These disturb the whole cluster, so they get one of their own, after the rest.
+      {
+        test: {
+          name: 'disruptive',
+          include: ['tests/disruptive/*.test.ts'],
+          sequence: { groupOrder: 1 },
+          ...onCluster,
+        },
+      },
     ],
   },
 });

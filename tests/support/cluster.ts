@@ -5,7 +5,7 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { load } from 'js-yaml';
-import { afterAll, inject } from 'vitest';
+import { afterAll, inject, vi } from 'vitest';
 
 export const cluster = inject('cluster');
 export const IMAGE = 'busybox:1.35';
@@ -112,6 +112,12 @@ export async function createNamespace(prefix) {
 
 export function waitFor(namespace, condition, ...objects) {
   return kubectl('wait', `--for=${condition}`, ...objects, `--namespace=${namespace}`, '--timeout=120s');
+}
+
+export async function waitForLog(namespace, pod, lastLine) {
+  const arrived = async () =>
+    (await run('kubectl', ['logs', pod, '--tail=1', `--namespace=${namespace}`])).stdout === `${lastLine}\n`;
+  await vi.waitUntil(arrived, { timeout: 120_000, interval: 250 });
 }
 
 /** The test cluster's `cluster` and `user` entries, for building other kubeconfigs. */

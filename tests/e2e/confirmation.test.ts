@@ -1,0 +1,95 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import { chart } from '../support/charts.ts';
+import { apply, createNamespace, credentials, live, names, unique, writeFile } from '../support/cluster.ts';
+import { configMap, secret } from '../support/objects.ts';
+import { connect } from '../support/server.ts';
+
+const YES = { action: 'accept', content: {} };
+let namespace;
+beforeAll(async () => {
+  namespace = await createNamespace('confirm');
+});
+
+describe.each([false, true])('with revision 2026-07-28: %s', (modern) => {
+  async function asking(answer, env = { CONFIRM_DESTRUCTIVE: 'true' }) {
+    const questions = [];
+    const onQuestion = answer && ((question) => answer(questions.push(question)));
+    return { questions, ...(await connect({ K8S_NAMESPACE: namespace, ...env }, { modern, onQuestion })) };
+  }
+  async function doomed(count = 1) {
+    const group = unique('doomed');
+    const members = Array.from({ length: count }, (_, index) => `${group}-${index}`);
+    await apply(
+      namespace,
+      members.map((name) => configMap(name, {}, { labels: { group } })),
+    );
+    return { group, members, call: ['kubectl_delete', { resourceType: 'cm', labelSelector: `group=${group}` }] };
+  }
+
+  test('the question names the context, the namespace and each object, and a yes runs the call', async () => {
+    const [server, { members, call }] = await Promise.all([asking(() => YES), doomed(2)]);
+    await server.text(...call);
+    expect(server.questions).toHaveLength(1);
+    for (const part of [
+      `context ${credentials().context}`,
+      ...members.map((name) => `delete configmaps/${name} in namespace ${namespace}`),
+    ])
+      expect(server.questions[0]).toContain(part);
+    expect(await names(namespace, 'cm')).not.toContain(members[0]);
+  });
+
+  test.each([['decline'], ['cancel'], [undefined]])('nothing runs on the answer %s', async (action) => {
+    const [server, { members, call }] = await Promise.all([asking(action && (() => ({ action }))), doomed()]);
+    expect(await server.error(...call)).toContain(action ? 'declined' : 'cannot ask');
+    expect(await server.error(call[0], { ...call[1], confirm: true })).toContain('Unknown argument');
+    expect(await names(namespace, 'cm')).toContain(members[0]);
+  });
+
+  test('an object that appears after the question is asked about anew', async () => {
+    const { group, call } = await doomed();
+    const server = await asking(async (round) => {
+      if (round === 1) await apply(namespace, configMap(`${group}-late`, {}, { labels: { group } }));
+      return round === 1 ? YES : { action: 'decline' };
+    });
+    await server.error(...call);
+    expect(server.questions[1]).toContain(`${group}-late`);
+    expect(await names(namespace, 'cm')).toEqual(expect.arrayContaining([`${group}-0`, `${group}-late`]));
+  });
+
+  test('an edit shows its diff, masked, and reads, dry runs and creations are not asked about', async () => {
+    const name = unique('edited');
+    await apply(namespace, secret(name, { password: 'canary-old-value' }));
+    const server = await asking(() => YES);
+    const manifest = JSON.stringify(secret(name, { password: 'canary-new-value' }, { labels: { step: 'two' } }));
+    await server.text('kubectl_apply', { manifest, dryRun: true });
+    await server.text('kubectl_generic', { command: 'get', resourceType: 'secrets' });
+    await server.text('kubectl_create', { resourceType: 'configmap', name });
+    expect(server.questions).toEqual([]);
+    await server.text('kubectl_apply', { manifest });
+    await server.json('install_helm_chart', {
+      name: `${name}-r`,
+      chart: chart({
+        'templates/r.yaml':
+          'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Release.Name }}-x}\ndata: {a: x{{ randAlpha 8 }}}',
+      }),
+    });
+    expect(server.questions).toEqual([
+      expect.stringContaining('~ data.password: changed (***)\n+ metadata.labels.step: "two"'),
+      expect.stringContaining(`create configmaps/${name}-r`),
+    ]);
+    expect(server.questions.join()).not.toMatch(/canary|Y2FuYXJ5/);
+    expect(atob((await live(namespace, 'secret', name)).data.password)).toBe('canary-new-value');
+  });
+
+  test('a confirm rule beats allow, loses to deny, and covers reads', async () => {
+    const rules = `[{name: all, effect: allow}, {name: ask, effect: confirm, resources: [cm]}, {name: never, effect: deny, verbs: [delete]}]`;
+    const server = await asking(() => YES, {
+      POLICY_FILE: writeFile('policy.yaml', `version: 1\ndefault: deny\nrules: ${rules}`),
+    });
+    expect(await server.error('kubectl_delete', { resourceType: 'cm', name: 'x' })).toContain('"never"');
+    await server.json('kubectl_get', { resourceType: 'pods' });
+    expect(server.questions).toEqual([]);
+    await server.json('kubectl_get', { resourceType: 'cm' });
+    expect(server.questions).toEqual([expect.stringContaining('asked by ask')]);
+  });
+});
