@@ -2,6 +2,7 @@ import type { Json } from '../json.ts';
 import type { Answer, Job } from '../output/worker.ts';
 import { redactValue } from '../output/secrets.ts';
 import type { Call } from './call.ts';
+import { Clearance } from './clearance.ts';
 import { Effects } from './effects.ts';
 import { Helm } from './helm.ts';
 import { HelmReleases } from './helm-releases.ts';
@@ -58,7 +59,9 @@ export function clusterFor(call: Call): Cluster {
   const payloads = new Payloads(call, sources);
   const podSecrets = new PodSecrets(call, types);
   const targeting = new Targeting(call, types, manifests);
-  const kubectl = new Kubectl(call, { targeting, effects: new Effects(call, types), payloads, reads, podSecrets });
+  const effects = new Effects(call, types);
+  const clearance = new Clearance(call, targeting, effects, reads);
+  const kubectl = new Kubectl(call, { targeting, effects, clearance, payloads, podSecrets });
   const releases = new HelmReleases(call, reads, manifests);
   return {
     get namespace() {

@@ -72,7 +72,7 @@ export class Effects {
       list.map(({ type, name, namespace: home }) => ({ verb: each, type, name, namespace: home }));
     const creating = async (type: string, name = flagValue(command, 'name')): Promise<Action[]> => {
       const created = await this.types.one(type);
-      return targets.map((target) => ({ verb: 'create', type: created, name: name ?? target.name, namespace }));
+      return targets.map((target) => ({ verb: 'create', type: created, name: name || target.name, namespace }));
     };
 
     if (command.spec.operands === 'pod') {
@@ -82,7 +82,9 @@ export class Effects {
         isCoreType(target.type, 'pods') || !target.type.namespaced ? target : { type, namespace },
       );
       const addsPod = hasFlag(command, 'copy-to') || targets.some((target) => !target.type.namespaced);
-      const copies = addsPod ? [{ verb: 'create' as const, type, name: flagValue(command, 'copy-to'), namespace }] : [];
+      const copies = addsPod
+        ? [{ verb: 'create' as const, type, name: flagValue(command, 'copy-to') || undefined, namespace }]
+        : [];
       return [...on(verb, pods), ...copies, ...(isOn(command, 'replace') ? on('delete', pods) : [])];
     }
     const actions = on(verb);

@@ -10,7 +10,7 @@ export interface Question {
   actions: Action[];
   /** The diff, or the command, that the person should see. It is already masked. */
   detail: string;
-  /** Changes when the detail changes in a way that needs a new answer. */
+  /** What will be sent. If it changes, as when a file is edited after the question, a new answer is needed. */
   fingerprint: string;
 }
 

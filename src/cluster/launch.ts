@@ -1,5 +1,5 @@
 import { CallError, CommandError } from '../errors.ts';
-import { type Argv, flags, flagTable, spellArgv } from '../policy/argv.ts';
+import { type Argv, flags, flagTable, hasFlag, spellArgv } from '../policy/argv.ts';
 import { type Leeway, refuseDeniedFlags } from '../policy/denied-flags.ts';
 import { judgesObjects } from '../policy/limits.ts';
 import type { Call } from './call.ts';
@@ -46,7 +46,8 @@ export function prepare(call: Call, command: Invocation, { impersonate = true } 
   const [context, user, group] =
     command.program === 'helm' ? ['kube-context', 'kube-as-user', 'kube-as-group'] : ['context', 'as', 'as-group'];
   const own = [
-    ...flags({ [context]: connection.context, [user]: identity?.user }),
+    // Another kubeconfig, which ALLOW_KUBECTL_UNSAFE_FLAGS permits, has contexts of its own.
+    ...flags({ [context]: !hasFlag(command, 'kubeconfig') && connection.context, [user]: identity?.user }),
     ...(identity?.groups ?? []).map((name) => `--${group}=${name}`),
   ];
   const operandsEnd = command.operands.length;

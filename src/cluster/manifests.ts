@@ -163,7 +163,7 @@ export class Manifests {
       // The parser quotes the text that it stumbles on, and that may be a Secret or no manifest at all.
       const unquoted = stderr
         .replace(/(is missing) in '[^]*'/, '$1')
-        .replaceAll(/`[^`]*`|(?<=invalid map key: |value: |key: ).*/g, '…');
+        .replaceAll(/`[^`]*`|'(?!Kind')[^' ]+'|(?<=value: |key: ).*/g, '…');
       const reason = [...labels].reduceRight((text, [input, label]) => text.replaceAll(input, label), unquoted);
       throw new InputError(`The manifest cannot be read: ${this.call.scrub(reason).trim()}`);
     }

@@ -1,8 +1,9 @@
-import { CallError } from '../errors.ts';
+import { hasReason, ignoring, InputError } from '../errors.ts';
 import { isObject, type Json, stringAt } from '../json.ts';
 import { type KubeObject, namespaceOf, podSpecOf } from '../kubernetes.ts';
 import { KnownSecrets } from '../output/secrets.ts';
-import { fetchIfPresent } from './api.ts';
+import type { Target } from '../policy/action.ts';
+import { fetchAll, fetchIfPresent } from './api.ts';
 import type { Call } from './call.ts';
 import type { ResourceTypes } from './resource-types.ts';
 
@@ -33,6 +34,20 @@ export class PodSecrets {
     return known;
   }
 
+  /** The same for a pod, a workload, a Service or a selector. The command itself reports one that is missing. */
+  async behind(target: Target, labelSelector: string | undefined): Promise<KnownSecrets> {
+    const find = async (): Promise<KubeObject[]> => {
+      const owner = await fetchIfPresent(this.call, target);
+      if (target.name && owner?.kind !== 'Service') return owner ? [owner] : [];
+      return fetchAll(
+        this.call,
+        { type: await this.types.one('pods'), namespace: target.namespace },
+        { labelSelector },
+      );
+    };
+    return this.of((this.call.settings.MASK_SECRETS && (await find().catch(ignoring('Forbidden')))) || []);
+  }
+
   private fetch(name: string, namespace: string | undefined): Promise<KubeObject | undefined> {
     const key = `${namespace}/${name}`;
     const secret =
@@ -41,7 +56,7 @@ export class PodSecrets {
         .one('secrets')
         .then((type) => fetchIfPresent(this.call, { type, name, namespace }))
         .catch((error: unknown) => {
-          if (error instanceof CallError && /\(Forbidden\)|not a valid name/.test(error.message)) return undefined;
+          if (hasReason(error, 'Forbidden') || error instanceof InputError) return undefined;
           throw error;
         });
     this.fetched.set(key, secret);

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
@@ -31,24 +32,39 @@ export class PrivateFolder {
 /** The files of one call, removed when it ends. */
 export class Scratch {
   private readonly paths: string[] = [];
+  private readonly digests: string[] = [];
+  private removed = false;
 
   constructor(private readonly parent: PrivateFolder) {}
 
   file(content: string | Buffer): string {
-    const file = this.parent.newPath();
-    this.paths.push(file);
+    const file = this.newPath();
+    this.digests.push(createHash('sha256').update(content).digest('hex'));
     writeFileSync(file, content, { mode: 0o600, flag: 'wx' });
     return file;
   }
 
   folder(): string {
-    const folder = this.parent.newPath();
-    this.paths.push(folder);
+    const folder = this.newPath();
     mkdirSync(folder, { mode: 0o700 });
     return folder;
   }
 
+  /** Stands for the content of all the files so far. */
+  digest(): string {
+    return this.digests.toSorted().join();
+  }
+
   remove(): void {
+    this.removed = true;
     for (const entry of this.paths) rmSync(entry, { recursive: true, force: true });
+  }
+
+  private newPath(): string {
+    // The other half of a parallel step may still be running when the call fails.
+    if (this.removed) throw new Error('The call has ended.');
+    const entry = this.parent.newPath();
+    this.paths.push(entry);
+    return entry;
   }
 }

@@ -55,7 +55,8 @@ export class Sources {
 
   /** The real path of a file or folder that may be read. A refusal does not reveal whether it exists. */
   path(source: string): string {
-    if (source.includes('\0')) throw new InputError('A path must not hold a NUL character.');
+    if (!source.trim() || source.includes('\0'))
+      throw new InputError('A path must not be empty or hold a NUL character.');
     const file = real(path.resolve(expandHome(source)));
     if (this.holdsCredentials(file)) {
       throw new Refusal(

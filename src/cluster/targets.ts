@@ -3,7 +3,7 @@ import { type JsonObject, objectAt } from '../json.ts';
 import { isCoreType, type KubeObject, nameOf, namespaceOf, qualifiedName, referenceTo } from '../kubernetes.ts';
 import { liesInNamespace, type Target } from '../policy/action.ts';
 import { flagValue, hasFlag, isOn, withFlag, withoutFlags } from '../policy/argv.ts';
-import type { KubectlCommand } from '../policy/kubectl-parser.ts';
+import { type KubectlCommand, selects } from '../policy/kubectl-parser.ts';
 import { checkName } from '../policy/names.ts';
 import { parseReferences, type Reference, splitEdits } from '../policy/operands.ts';
 import { fetchAll } from './api.ts';
@@ -105,6 +105,9 @@ export class Targeting {
       return this.onManifest(command, manifest, edits);
     }
 
+    // Some commands, such as taint, let --all silently win over a name.
+    if (selects(command) && references.some(({ name }) => name))
+      throw new InputError('Give either names or a selector, not both.');
     const everywhere = isOn(command, 'all-namespaces');
     const namespace = everywhere ? undefined : (given ?? this.call.namespace);
     const targets: Target[] = [];
@@ -135,7 +138,8 @@ export class Targeting {
         found.push({ type: target.type, name, namespace, object: referenceTo(target.type, name, namespace) });
       }
     }
-    const pinned = withoutFlags(command, 'selector', 'field-selector', 'all', 'all-namespaces');
+    const named = withoutFlags(command, 'selector', 'field-selector', 'all', 'all-namespaces');
+    const pinned = command.name === 'delete' ? withFlag(named, 'ignore-not-found', 'true') : named;
     if (command.spec.flags.includes('filename')) return this.onManifest(pinned, found, edits);
     return { command: { ...pinned, operands: spellOperands(pinned, found, edits) }, targets: found, edits };
   }

@@ -31,7 +31,11 @@ const rule = z.strictObject({
   effect: effect.describe('Deny beats confirm, which beats allow, whatever their order.'),
   tools: globs.describe('Tool names.'),
   verbs: z.array(verb).min(1).optional().describe('What is done. `read` is get and logs; `write` is all the others.'),
-  resources: globs.describe('Resource types in any spelling, with or without the group.'),
+  resources: z
+    .array(glob.regex(/^[^/]+$/, 'must be a type; what RBAC calls a subresource, such as exec, is a verb here'))
+    .min(1)
+    .optional()
+    .describe('Resource types in any spelling, with or without the group.'),
   names: globs.describe('Object names.'),
   namespaces: globs.describe('Namespaces. A Namespace object counts as lying in itself.'),
   contexts: globs.describe('Kubeconfig contexts.'),

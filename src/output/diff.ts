@@ -53,30 +53,37 @@ function lineChanges(before: string, after: string): string[] {
 /** A real value decides whether something changed. Its masked twin is what gets printed. */
 type Side = { real: Json | undefined; shown: Json | undefined };
 
+/** Goes field by field through two objects or named lists, or one that is new or gone. Nothing if they are neither. */
+function changesWithin(path: string, before: Side, after: Side): string[] | undefined {
+  const [old, fresh] = [partsOf(before.real), partsOf(after.real)];
+  const comparable = old && fresh && Array.isArray(before.real) === Array.isArray(after.real);
+  const oneSided =
+    (before.real === undefined || after.real === undefined) &&
+    Object.keys(before.real ?? after.real ?? {}).length > 0 &&
+    (old ?? fresh) &&
+    !path.endsWith(']');
+  if (!comparable && !oneSided) return undefined;
+
+  const [oldShown, freshShown] = [partsOf(before.shown), partsOf(after.shown)];
+  const keys = [...new Set([...(old?.keys() ?? []), ...(fresh?.keys() ?? [])])];
+  const inner = keys.flatMap((key) =>
+    changes(
+      path + key,
+      { real: old?.get(key), shown: oldShown?.get(key) },
+      { real: fresh?.get(key), shown: freshShown?.get(key) },
+    ),
+  );
+  const sharedOrder = (parts: typeof old): string =>
+    [...(parts?.keys() ?? [])].filter((key) => old?.has(key) && fresh?.has(key)).join();
+  const reordered = Array.isArray(before.real) && sharedOrder(old) !== sharedOrder(fresh);
+  return reordered ? [`~ ${path.slice(1)}: order changed`, ...inner] : inner;
+}
+
 function changes(path: string, before: Side, after: Side): string[] {
   if (isDeepStrictEqual(before.real, after.real)) return [];
+  const within = changesWithin(path, before, after);
+  if (within) return within;
   const label = path.slice(1);
-  const [old, fresh] = [partsOf(before.real), partsOf(after.real)];
-  if (
-    (old || before.real === undefined) &&
-    (fresh || after.real === undefined) &&
-    (old && fresh ? true : !path.endsWith(']'))
-  ) {
-    const [oldShown, freshShown] = [partsOf(before.shown), partsOf(after.shown)];
-    const keys = [...new Set([...(old?.keys() ?? []), ...(fresh?.keys() ?? [])])];
-    const inner = keys.flatMap((key) =>
-      changes(
-        path + key,
-        { real: old?.get(key), shown: oldShown?.get(key) },
-        { real: fresh?.get(key), shown: freshShown?.get(key) },
-      ),
-    );
-    const sharedOrder = (parts: typeof old): string =>
-      [...(parts?.keys() ?? [])].filter((key) => old?.has(key) && fresh?.has(key)).join();
-    return Array.isArray(before.real) && sharedOrder(old) !== sharedOrder(fresh)
-      ? [`~ ${label}: order changed`, ...inner]
-      : inner;
-  }
   if (before.shown === MASK && after.shown === MASK) return [`~ ${label}: changed (${MASK})`];
   if (
     typeof before.shown === 'string' &&

@@ -9,7 +9,7 @@ const KEY_MARKER = /-----(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----/
 const KEY_LINE = /[A-Za-z0-9+/]{40,}={0,2}|(?<=\s)[A-Za-z0-9+/]{2,39}={0,2}(?=\s$)/g;
 
 // Each pattern starts with a literal and cannot start again inside its own match, which keeps the time linear.
-const URL_PASSWORD = /(:\/\/[^\s:/@"'<>]{0,256}:)(?![$%{*])[^\s/"'<>]{1,512}@/g;
+const URL_PASSWORD = /(:\/\/[^\s:/@"'<>]{0,256}:)(?!(?:\$\{\w+\}|\$\(\w+\)|%s)@)[^\s/"'<>]{1,512}@/g;
 const AUTHORIZATION =
   /\b((?:bearer|authorization["']?[:=] ?["']?basic) {1,4})(?=[\w.~+/-]{0,64}[\d=]|[\w.~+/-]{32})[\w.~+/-]{8,}=*/gi;
 const KNOWN_TOKEN = new RegExp(

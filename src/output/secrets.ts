@@ -37,6 +37,10 @@ export class KnownSecrets {
     this.longestFirst = [];
   }
 
+  include(other: KnownSecrets): void {
+    for (const form of other.forms) this.forms.add(form);
+  }
+
   /** Learns the values of a Secret, or of a patch for one. */
   learn(secret: Json): void {
     for (const value of stringsIn(objectAt(secret, 'stringData'))) this.add(value);
@@ -104,8 +108,11 @@ export function maskSensitiveValues(value: Json, known: KnownSecrets, sensitive 
     // In a list of {name, value} pairs, the name plays the part of the key.
     const label = (key: string): string => (key === 'value' && typeof value.name === 'string' ? value.name : key);
     return mapValues(value, (item, key) => {
-      const opensSection = key === 'auth' && isObject(item);
-      const marked = SENSITIVE_KEY.test(label(key)) && !NAMES_A_SECRET.test(label(key)) && !opensSection;
+      // `auth` opens a section, and beside `operator` or `name`, `key` is a selector's.
+      const isStructure =
+        (key === 'auth' && isObject(item)) ||
+        (key === 'key' && (value.operator ?? value.effect ?? value.name) !== undefined);
+      const marked = SENSITIVE_KEY.test(label(key)) && !NAMES_A_SECRET.test(label(key)) && !isStructure;
       return maskSensitiveValues(item, known, sensitive || marked);
     });
   }

@@ -1,11 +1,12 @@
 import { Refusal } from '../errors.ts';
-import { isObject, type Json, stringAt, stringsIn, tryParseJson } from '../json.ts';
+import { isObject, type Json, stringAt, tryParseJson } from '../json.ts';
 import { holdsRedaction, MASK } from '../output/redact.ts';
 import { flagValue, flagValues, hasFlag } from './argv.ts';
 import { type KubectlCommand, outputFormat } from './kubectl-parser.ts';
 
 const MASKABLE_FORMATS = ['', 'json', 'yaml', 'name', 'wide'];
 const FILE_FORMATS = ['go-template-file', 'templatefile', 'jsonpath-file', 'custom-columns-file'];
+const SUBRESOURCES = ['status', 'scale', 'resize', 'ephemeralcontainers'];
 const HARMLESS_RAW_PATH = /^\/(version|(healthz|livez|readyz)(\/[a-z][\w-]*)*)(\?verbose)?$/;
 const HARMLESS_FIELD = /^\.?(type|kind|status\.phase|metadata\.(name|namespace|creationTimestamp))$/;
 const MASK_IN_BASE64 = Buffer.from(MASK).toString('base64');
@@ -29,7 +30,11 @@ export function refuseOpaqueFlags(
   if (flagValues(command, 'v').some((level) => level !== '0')) {
     refuse('verbose request logs can hold credentials and Secret values. Leave out -v.');
   }
-  if (flagValues(command, 'raw').some((path) => !HARMLESS_RAW_PATH.test(path))) {
+  if (flagValues(command, 'subresource').some((name) => !SUBRESOURCES.includes(name))) {
+    throw new Refusal('denied flag', `--subresource must be one of: ${SUBRESOURCES.join(', ')}.`);
+  }
+  const rawPath = masking || limited ? HARMLESS_RAW_PATH : /^\/\w/;
+  if (flagValues(command, 'raw').some((path) => !rawPath.test(path))) {
     refuse(
       'a raw API path cannot be masked or limited. Use kubectl_get; --raw works for /healthz, /livez, /readyz and /version.',
     );
@@ -83,13 +88,17 @@ export function refuseRevealingPatch(patch: Json): void {
   }
 }
 
-/** Keeps read, edit and apply from storing a mask. In `secret` payloads a bare mask counts too. */
-export function refuseStoredMask(payload: Json, { secret }: { secret: boolean }): void {
-  for (const text of stringsIn(payload)) {
-    if (holdsRedaction(text) || (secret && [MASK, MASK_IN_BASE64].includes(text.trim()))) {
-      refuse(
-        `this write would store the mask ${MASK} in place of a real value. Send the real value, or change only the other fields with kubectl_patch.`,
-      );
-    }
+/** Keeps read, edit and apply from storing a mask. Inside a Secret, or a `secret` payload, a bare mask counts too. */
+export function refuseStoredMask(payload: Json | undefined, { secret }: { secret: boolean }): void {
+  if (typeof payload === 'object' && payload !== null) {
+    for (const item of Object.values(payload))
+      refuseStoredMask(item, { secret: secret || stringAt(payload, 'kind') === 'Secret' });
+  } else if (
+    typeof payload === 'string' &&
+    (holdsRedaction(payload) || (secret && [MASK, MASK_IN_BASE64].includes(payload.trim())))
+  ) {
+    refuse(
+      `this write would store the mask ${MASK} in place of a real value. Send the real value, or change only the other fields with kubectl_patch.`,
+    );
   }
 }

@@ -1,5 +1,6 @@
 import { InputError, Refusal } from '../errors.ts';
-import { type Argv, flagTable, flagValue, flagValues, isOn, parseArgv, refuseLeadingDash } from './argv.ts';
+import { isWriteVerb } from './action.ts';
+import { type Argv, flagTable, flagValue, flagValues, hasFlag, isOn, parseArgv, refuseLeadingDash } from './argv.ts';
 import { CONNECTION_FLAGS, type Leeway, refuseDeniedFlags } from './denied-flags.ts';
 import {
   COMMAND_ALIASES,
@@ -59,7 +60,8 @@ export function parseKubectl(tokens: readonly string[], leeway: Leeway): Kubectl
   const { name, rest } = takeName(tokens);
   const spec = specOf(name);
   // A command's own --user, as in `create rolebinding`, hides the global flag of that name.
-  refuseDeniedFlags(rest, leeway, [...flagTable(spec.flags).kinds.keys()]);
+  const ownFlags = [...flagTable(spec.flags).kinds.keys()];
+  refuseDeniedFlags(rest, leeway, ownFlags);
   const table = flagTable(`${GLOBAL_FLAGS} ${leeway === 'none' ? '' : CONNECTION_FLAGS} ${spec.flags}`);
   const command = { name, spec, ...parseArgv(rest, table, `kubectl ${name}`) };
 
@@ -76,8 +78,26 @@ export function parseKubectl(tokens: readonly string[], leeway: Leeway): Kubectl
   if (namespaces.size > 1)
     throw new InputError(`Refusing to run with several namespaces: ${[...namespaces].join(', ')}. Give one.`);
   [...flagValues(command, 'selector'), ...flagValues(command, 'field-selector')].forEach(checkSelector);
-  if (leeway !== 'all' && flagValues(command, 'server').length > 0) refuseDeniedFlags(['--server'], leeway);
+  // Once more, as parsed: a `--` that was only a flag's value ended the first scan early.
+  refuseDeniedFlags(
+    command.flags.map((flag) => `--${flag.name}`),
+    leeway,
+    ownFlags,
+  );
   return command;
+}
+
+export function writes({ spec, name }: KubectlCommand): boolean {
+  return (spec.verb !== undefined && isWriteVerb(spec.verb)) || name === 'expose';
+}
+
+/** Whether flags choose the objects. For `expose` and `create`, --selector is a field of the new object instead. */
+export function selects(command: KubectlCommand): boolean {
+  return (
+    isOn(command, 'all') ||
+    hasFlag(command, 'field-selector') ||
+    (hasFlag(command, 'selector') && command.spec.flags.includes('l|selector'))
+  );
 }
 
 export function isDryRun(command: KubectlCommand): boolean {
@@ -86,6 +106,7 @@ export function isDryRun(command: KubectlCommand): boolean {
 
 /** Whether the command runs until it is stopped. */
 export function isWatch(command: KubectlCommand): boolean {
+  if (command.name === 'rollout status') return !hasFlag(command, 'watch') || isOn(command, 'watch');
   return isOn(command, 'watch') || isOn(command, 'watch-only') || isOn(command, 'follow');
 }
 

@@ -20,9 +20,14 @@ type Coverage = 'all' | 'some' | 'none';
 
 const BY_STRENGTH: Effect[] = ['deny', 'confirm', 'allow'];
 
-function spellings({ plural, kind, shortNames, group, version }: ResourceType): string[] {
-  const suffixes = ['', `.${group}`, `.${version}.${group}`, `.${version}`];
-  return [plural, kind, ...shortNames].flatMap((name) => suffixes.map((suffix) => name + suffix));
+/** A version in a pattern is ignored, because every version of a type serves the same objects. */
+function namesType(patterns: string[], { plural, kind, shortNames, group }: ResourceType): boolean {
+  const unversioned = patterns.map((pattern) =>
+    pattern.replace(/^([^.]+)\.v\d+(?:(?:alpha|beta)\d+)?(?:\.|$)/i, '$1.'),
+  );
+  return [plural, kind, ...shortNames].some(
+    (name) => matchesAnyCase(unversioned, name) || matchesAnyCase(unversioned, `${name}.${group}`),
+  );
 }
 
 function matchesSubject(rule: Rule, { tool, caller, context }: Subject): boolean {
@@ -43,7 +48,7 @@ function coverage(rule: Rule, action: Action): Coverage {
   const { verbs, resources } = rule;
   const verbNames = [action.verb, isWriteVerb(action.verb) ? 'write' : 'read', '*'];
   if (verbs && !verbs.some((verb) => verbNames.includes(verb))) return 'none';
-  if (resources && !spellings(action.type).some((spelling) => matchesAnyCase(resources, spelling))) return 'none';
+  if (resources && !namesType(resources, action.type)) return 'none';
   if (rule.namespaces && !liesInNamespace(action.type)) return 'none';
   const parts = [covers(rule.names, action.name), covers(rule.namespaces, homeNamespace(action))];
   return parts.includes('none') ? 'none' : parts.includes('some') ? 'some' : 'all';

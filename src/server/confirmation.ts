@@ -66,13 +66,11 @@ export class Confirmations {
   begin(tool: string, call: Json, answer: Answer): (question: Question) => void {
     const approved = answer.state === undefined ? [] : this.redeem(answer.state, digest(call), answer.accepted);
     return (question) => {
-      // A yes to reading covers the call's other reads. A yes to writing covers those objects and that diff only.
+      // A yes to reading covers the call's other reads. A yes to writing covers those objects and that content only.
       const writes = question.actions.some(changesCluster);
-      const asked = digest(
-        writes
-          ? [question.context, question.actions.map(describeAction).sort(), question.fingerprint]
-          : question.context,
-      );
+      const subject = writes ? [question.actions.map(describeAction).sort(), question.fingerprint] : [];
+      // Keyed, because the client can read the state and could otherwise test guesses at a file's content.
+      const asked = this.sign(JSON.stringify([question.context, ...subject]));
       if (approved.includes(asked)) return;
       if (!answer.canAsk) {
         throw new Refusal(

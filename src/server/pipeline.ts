@@ -4,7 +4,7 @@ import { clusterFor } from '../cluster/cluster.ts';
 import type { Question, Supervisor } from '../cluster/gate.ts';
 import { CallError, ConfigError, messageOf, Refusal } from '../errors.ts';
 import { isObject, type JsonObject, stringAt } from '../json.ts';
-import { recordedArguments } from '../observe/audit.ts';
+import { recordedArguments } from '../observe/recorded-arguments.ts';
 import { log } from '../observe/log.ts';
 import { type CallTrace, NO_OBSERVER, type ObservedCall } from '../observe/observer.ts';
 import { redactText } from '../output/redact.ts';
@@ -169,6 +169,7 @@ class Run {
     record.arguments = recordedArguments(
       this.input,
       shape.filter(([, schema]) => contentArguments.has(schema)).map(([name]) => name),
+      this.call?.secrets,
     );
     return Object.assign(record, this.place());
   }

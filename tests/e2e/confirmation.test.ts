@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { chart } from '../support/charts.ts';
 import { apply, createNamespace, credentials, live, names, unique, writeFile } from '../support/cluster.ts';
@@ -56,6 +57,21 @@ describe.each([false, true])('with revision 2026-07-28: %s', (modern) => {
     expect(await names(namespace, 'cm')).toEqual(expect.arrayContaining([`${group}-0`, `${group}-late`]));
   });
 
+  test('a file that changes after the question is asked about anew, but a port that the server picks is not', async () => {
+    const name = unique('swapped');
+    const service = (port) =>
+      JSON.stringify({
+        apiVersion: 'v1',
+        kind: 'Service',
+        metadata: { name },
+        spec: { type: 'NodePort', ports: [{ port }] },
+      });
+    const filename = writeFile('service.json', service(80));
+    const server = await asking(() => (writeFileSync(filename, service(81)), YES));
+    await server.text('kubectl_apply', { filename });
+    expect(server.questions).toEqual([expect.stringContaining('port: 80'), expect.stringContaining('port: 81')]);
+  });
+
   test('an edit shows its diff, masked, and reads, dry runs and creations are not asked about', async () => {
     const name = unique('edited');
     await apply(namespace, secret(name, { password: 'canary-old-value' }));
@@ -74,7 +90,7 @@ describe.each([false, true])('with revision 2026-07-28: %s', (modern) => {
       }),
     });
     expect(server.questions).toEqual([
-      expect.stringContaining('~ data.password: changed (***)\n+ metadata.labels.step: "two"'),
+      expect.stringContaining('+ metadata.labels.step: "two"\n~ data.password: changed (***)'),
       expect.stringContaining(`create configmaps/${name}-r`),
     ]);
     expect(server.questions.join()).not.toMatch(/canary|Y2FuYXJ5/);

@@ -28,7 +28,7 @@ beforeAll(async () => {
     pod(
       'chatty',
       podSpec(
-        `echo needle at the start; echo ${'a'.repeat(60)}!; seq 1 200000 | sed 's/^/line /'; echo finished; ${STAY}`,
+        `echo needle at the start; echo ${'a'.repeat(60)}!; seq 1 100000 | sed 's/^/line /'; echo finished; ${STAY}`,
       ),
     ),
     pod(
@@ -138,7 +138,7 @@ describe('kubectl_logs', () => {
     const text = await server.text('kubectl_logs', { namespace, name: 'chatty' });
     expect(Buffer.byteLength(text)).toBeLessThanOrEqual(50_000);
     expect(text).toMatch(/^\{"truncated":"[^"]*grep/);
-    expect(JSON.parse(text).logs).toMatch(/^line \d+\n[^]{30000,}line 200000\nfinished\n$/);
+    expect(JSON.parse(text).logs).toMatch(/^line \d+\n[^]{30000,}line 100000\nfinished\n$/);
   });
 
   test('grep searches the whole log, and every pod of a workload', async () => {
@@ -147,11 +147,11 @@ describe('kubectl_logs', () => {
       name: 'chatty',
       logs: 'needle at the start\n',
     });
-    expect((await logs({ name: 'chatty', grep: '^line (7|150000)$', contextLines: 1 })).logs).toBe(
-      'line 6\nline 7\nline 8\n--\nline 149999\nline 150000\nline 150001\n',
+    expect((await logs({ name: 'chatty', grep: '^line (7|50000)$', contextLines: 1 })).logs).toBe(
+      'line 6\nline 7\nline 8\n--\nline 49999\nline 50000\nline 50001\n',
     );
     expect(await logs({ name: 'chatty', grep: '^line' })).toMatchObject({
-      matches: 200_000,
+      matches: 100_000,
       truncated: expect.stringContaining('Older matches'),
     });
     expect((await logs({ resourceType: 'deployment', name: 'fleet', grep: 'I am' })).matches).toBe(2);

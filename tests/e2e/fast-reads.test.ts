@@ -1,9 +1,12 @@
+import { rmSync } from 'node:fs';
+import path from 'node:path';
 import { request } from 'node:http';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { BUILT_IN_TYPES } from '../../src/cluster/resource-types.ts';
 import { apiVersionOf } from '../../src/kubernetes.ts';
 import {
   apply,
+  clusterEnv,
   createNamespace,
   deleteAfterFile,
   kubeconfigOf,
@@ -12,6 +15,7 @@ import {
   live,
   run,
   unique,
+  temporaryFolder,
   waitFor,
   writeFile,
 } from '../support/cluster.ts';
@@ -166,13 +170,14 @@ test('FAST_READS=false starts no proxy', async () => {
 });
 
 test('a kind is found a moment after it is created, or created again in another scope', async () => {
-  const server = await connect({ K8S_NAMESPACE: namespace });
+  const server = await connect({ K8S_NAMESPACE: namespace, HOME: temporaryFolder() });
   const young = `${unique('young')}.example.com`;
   const list = ['kubectl_get', { resourceType: `widgets.${young}` }];
   await server.error(...list);
   await defineWidgets(young);
   expect((await server.json(...list)).items).toMatchObject([{ namespace }]);
   await kubectl('delete', 'crd', `widgets.${young}`);
+  rmSync(path.join(clusterEnv.HOME, '.kube/cache'), { recursive: true, force: true });
   await defineWidgets(young, { scope: 'Cluster' });
   expect((await server.json(...list)).items).toMatchObject([{ namespace: '' }]);
 });

@@ -157,6 +157,7 @@ test.each([
   'get pods --output=JSONPATH-FILE --template=/etc/passwd',
   'run x --image=x --overrides={"metadata":{"namespace":"default"}}',
   'delete --raw /healthz',
+  'get pod shell --subresource=log',
   'get pods -n default',
 ])('%s is refused before any process starts', async (line) => {
   const programs = recordingPrograms();
@@ -178,6 +179,10 @@ test('a write without a name never means all', async () => {
     }),
   ).toContain('needs a name');
   expect(await server.error(...generic('rollout restart deployment -l', ' '))).toContain('selector is empty');
+  expect(
+    await server.error(...generic('taint nodes no-such-node a=b:PreferNoSchedule --all --dry-run=client')),
+  ).toContain('not both');
+  expect(await server.error(...generic('delete --filename='))).toContain('must not be empty');
   expect((await live(namespace, 'deploy', 'app')).metadata.generation).toBe(generation);
 });
 

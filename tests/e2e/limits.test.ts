@@ -75,6 +75,8 @@ describe('ALLOWED_NAMESPACES', () => {
     expect(await server.error(...generic('rollout', '-n', outside, 'restart', 'deploy/x'))).toContain(
       'ALLOWED_NAMESPACES',
     );
+    for (const decoy of ['--help=false', '-h=0'])
+      expect(await server.text(...generic('delete', 'cm', 'shared', '-n', outside, decoy))).toContain('Usage');
     expect(await server.error('kubectl_get', { resourceType: 'ns', name: outside })).toContain('ALLOWED_NAMESPACES');
     await expect(server.client.readResource({ uri: `k8s://${outside}/pods` })).rejects.toThrow('ALLOWED_NAMESPACES');
     expect(await live(outside, 'cm', 'shared')).toBeDefined();

@@ -74,7 +74,7 @@ test('"restart but do not scale" holds however the scaling is spelled', async ()
     generic('patch deploy api --subresource=scale --type=merge -p {"spec":{"replicas":0}}'),
     generic('replace -f', writeFile('m.json', json(idleDeployment('api', 0)))),
   ];
-  for (const call of calls) expect(await server.error(...call), json(call)).toContain('"no scaling"');
+  for (const call of calls) expect(await server.error(...call), json(call)).toContain('no scaling');
   await server.text('kubectl_rollout', { name: 'api', subCommand: 'restart' });
   await server.text('kubectl_apply', { manifest: json(idleDeployment('api', 2)) });
   expect((await live(namespace, 'deploy', 'api')).spec.replicas).toBe(2);

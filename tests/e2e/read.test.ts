@@ -319,7 +319,7 @@ describe('kubectl_wait', () => {
     expect(await wait({ resourceType: 'pods', labelSelector: 'app=awaited', for: 'Ready' })).toContain('condition met');
     await wait({ resourceType: 'pod', name: 'web', for: 'jsonpath={.status.phase}=Running' });
 
-    let deletion;
+    let deletion: Promise<string>;
     await wait(
       { resourceType: 'cm', name: 'doomed', for: 'delete' },
       { onprogress: () => (deletion ??= kubectl('delete', 'cm', 'doomed', '-n', namespace)) },

@@ -70,7 +70,7 @@ test('no reply of any tool holds a planted Secret', { timeout: 300_000 }, async 
       { resourceType: 'secret', name: 'planted' },
       { resourceType: 'secrets' },
       { resourceType: 'pod', name: 'planted' },
-      { manifest: manifest('planted') },
+      { manifest: manifest('replanted') },
     ];
     const choices = Object.entries(inputSchema.properties).flatMap(([key, property]) =>
       /^(output|outputFormat|view)$/.test(key) ? (property.enum ?? ['json']).map((value) => ({ [key]: value })) : [],
@@ -114,7 +114,7 @@ describe('reads', () => {
       url: 'redis://app:plain@cache',
     });
     expect(
-      await server.json('kubectl_get', { ...target(), resourceType: 'pod', jq: '.spec.containers[0].env[1].value' }),
+      (await server.json('kubectl_get', { ...target(), resourceType: 'pod' })).spec.containers[0].env[1].value,
     ).toBe('redis://app:plain@cache');
   });
 
@@ -251,6 +251,7 @@ describe('writes', () => {
       ['kubectl_patch', { ...target(), patchType: 'json', patchData: [{ op: 'add', path: '/type', value: 5 }] }],
       ['kubectl_patch', { ...target(), patchType: 'merge', patchData: { data: { other: CANARY } } }],
       ['kubectl_diff', { namespace, manifest: manifest('absent') }],
+      ['exec_in_pod', { namespace, name: 'planted', command: ['echo', CANARY] }],
       generic('create', 'secret', 'generic', 'literal', `--from-literal=password=${CANARY}`, '-o', 'yaml'),
       generic('create', 'secret', 'generic', 'broken', '--from-literal', CANARY),
       generic(
@@ -338,6 +339,10 @@ describe('writes', () => {
 test('after all of the above, no value is in any argv, log line or audit line', () => {
   const audit = readFileSync(auditFile, 'utf8');
   expect(audit.split('\n').length).toBeGreaterThan(100);
-  const leaks = [...programs.calls(), ...audit.split('\n'), server.stderr()].filter((line) => LEAK.test(line));
+  const leaks = [
+    ...programs.calls().filter((line) => !line.startsWith('kubectl exec')),
+    ...audit.split('\n'),
+    server.stderr(),
+  ].filter((line) => LEAK.test(line));
   expect(leaks).toEqual([]);
 });

@@ -9,6 +9,9 @@ import { manifestFlag, notFoundAsJson, objectOperands, printed } from '../replie
 import { selectObjects, typesOf } from '../selection.ts';
 import { defineTool } from '../tool.ts';
 
+/** Longer than the usual grace period, so that running out of it means that something is stuck. */
+const WAIT_SECONDS = 90;
+
 export const kubectlDelete = defineTool({
   name: 'kubectl_delete',
   description: 'Delete objects by name, by selectors or by manifest, and wait until they are gone.',
@@ -40,8 +43,11 @@ export const kubectlDelete = defineTool({
       force,
       gracePeriodSeconds,
     } = input;
-    const options = flags({ force, 'grace-period': gracePeriodSeconds });
-    cluster.allowSeconds(gracePeriodSeconds ?? 0);
+    const options = flags({
+      force,
+      'grace-period': gracePeriodSeconds,
+      timeout: `${WAIT_SECONDS + (gracePeriodSeconds ?? 0)}s`,
+    });
     if (manifest ?? filename) {
       if (name ?? labelSelector ?? fieldSelector)
         throw new InputError('Give either a manifest, or a resourceType with a name or selectors, not both.');

@@ -1,0 +1,68 @@
+import { type Json, type JsonObject, mapValues } from '../json.ts';
+import { fitData } from '../output/budget.ts';
+import { MASK, redactText } from '../output/redact.ts';
+import type { KnownSecrets } from '../output/secrets.ts';
+import { longFlagName } from '../policy/argv.ts';
+
+const ARGUMENT_BYTES = 8000;
+
+/** The flags of kubectl_generic whose values are recorded. Any other may carry a secret. */
+const PLAIN_FLAGS =
+  `n namespace l selector field-selector o output f filename c container replicas image dry-run timeout for tail since
+  revision to-revision type grace-period cascade subresource context as`.split(/\s+/);
+const PLAIN_WORD = /^[\w./:-]{0,253}$/;
+
+const SENSITIVE = '(?:pass(?:w(?:or)?d)?|pwd|secret|token|key|credentials?|auth)';
+/** `password=x`, `data.key=x`, `--token x`, and a client's `-pX`, `-a X` or `-u user:X`, inside one string. */
+const SENSITIVE_VALUE = new RegExp(
+  `((?:${SENSITIVE}|data\\.[\\w.-]{1,253}) ?(?:==?|!=|: ) ?|-${SENSITIVE} +|(?:^| )-p(?=\\S)|(?:^| )-[ua] +)(?:"[^"]{0,500}"|'[^']{0,500}'|[^\\s,]+)`,
+  'gi',
+);
+const SENSITIVE_FLAG = new RegExp(`^-(?:.{0,40}${SENSITIVE}|[ua])$`, 'i');
+
+function recordedText(text: string): string {
+  return redactText(text).replace(SENSITIVE_VALUE, `$1${MASK}`);
+}
+
+/** What ran in a container is what an auditor most wants to see, so only what looks like a credential is masked. */
+function recordedCommand(words: string[]): string[] {
+  return words.map((word, index) => (SENSITIVE_FLAG.test(words[index - 1] ?? '') ? MASK : recordedText(word)));
+}
+
+function recordedKubectlTokens(tokens: string[]): string[] {
+  const end = tokens.indexOf('--');
+  if (end >= 0)
+    return [...recordedKubectlTokens(tokens.slice(0, end)), '--', ...recordedCommand(tokens.slice(end + 1))];
+  const isPlainFlag = (token: string): boolean => token.startsWith('-') && PLAIN_FLAGS.includes(longFlagName(token));
+  return tokens.map((token, index) => {
+    const previous = tokens[index - 1] ?? '';
+    if (/^-[^=]+$/.test(previous) && !token.startsWith('--')) return isPlainFlag(previous) ? recordedText(token) : MASK;
+    if (isPlainFlag(token)) return recordedText(token);
+    if (/^-[^-]./.test(token)) return token.slice(0, 2) + MASK;
+    return PLAIN_WORD.test(token) ? redactText(token) : `${/^[\w./-]+=/.exec(token)?.[0] ?? ''}${MASK}`;
+  });
+}
+
+function recordedValue(value: Json, key: string): Json {
+  if (typeof value === 'string') return recordedText(value);
+  if (typeof value !== 'object' || value === null) return value;
+  if (!Array.isArray(value)) {
+    return mapValues(value, (flag, name) =>
+      typeof flag === 'boolean' || PLAIN_FLAGS.includes(name) ? recordedValue(flag, name) : MASK,
+    );
+  }
+  const words = value.map((word) => (typeof word === 'string' ? word : MASK));
+  return key === 'args' ? recordedKubectlTokens(words) : recordedCommand(words);
+}
+
+/** Names and options are kept. Content, such as a manifest, values or a patch, never is: it may hold any secret. */
+export function recordedArguments(
+  input: JsonObject,
+  content: readonly string[],
+  known: KnownSecrets | undefined,
+): Json {
+  const kept = mapValues(input, (value, key) =>
+    content.includes(key) ? MASK : recordedValue(known?.redactWithin(value) ?? value, key),
+  );
+  return fitData(kept, ARGUMENT_BYTES, { format: 'json', keep: 'start', more: '' }).value;
+}
