@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/policy.schema.json
 # On call in production: look at anything but Secrets, restart freely, and ask before a rollback or a pod's deletion.
 version: 1
 default: deny

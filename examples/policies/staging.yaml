@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/policy.schema.json
 # Anything goes in staging, after a question before data is lost. Every other context is read-only.
 version: 1
 default: deny

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/policy.schema.json
 # A team works freely in its own namespaces, sees the nodes, and cannot widen its own rights or quotas.
 version: 1
 default: deny

@@ -93,7 +93,9 @@ async function printText(
     command.name === 'describe' &&
     targets.some(({ type }) => isCoreType(type, 'secrets'));
   const blocks = redactingBlocks(call, known, (block) => {
-    const visible = command.name === 'describe' ? withoutHiddenPods(call, aimed, block) : block;
+    // A wait prints the same line each time that anything about the object changes.
+    const folded = reportsProgress ? block.replaceAll(/^(.+\n)\1+/gm, '$1') : block;
+    const visible = command.name === 'describe' ? withoutHiddenPods(call, aimed, block) : folded;
     excerpt.push(describesSecret ? maskDescribedSecret(visible) : visible);
   });
   const onStdout = (chunk: string): Promise<void> => {

@@ -1,0 +1,103 @@
+import { cpus, totalmem } from 'node:os';
+
+export const LABELS = {
+  kubegate: 'kubegate',
+  original: 'mcp-server-kubernetes 4.1.7',
+  go: 'kubernetes-mcp-server 0.0.67 (Go)',
+};
+
+const number = (value) => value.toLocaleString('en', { maximumFractionDigits: value < 20 ? 1 : 0 });
+export const ms = (value) => `${number(value)} ms`;
+export const mib = (value) => `${number(value)} MiB`;
+const kb = (bytes) => `${(bytes / 1000).toLocaleString('en', { maximumFractionDigits: 1 })} KB`;
+const verdict = (met) => (met ? 'met' : '**missed**');
+const table = (...rows) =>
+  [rows[0], rows[0].map(() => '---'), ...rows.slice(1)].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+
+function cell(result) {
+  if (!result) return '';
+  return result.failure ? 'fails' : [ms(result.ms), result.bytes && kb(result.bytes)].filter(Boolean).join(', ');
+}
+
+function timeRow(name, results, against, most) {
+  const ratio = results.kubegate.ms / results[against].ms;
+  const cells = ['kubegate', 'original', 'go', 'api'].map((server) => cell(results[server]));
+  return [
+    name,
+    ...cells,
+    `${ratio.toFixed(2)}× ${against === 'go' ? 'Go' : 'the original'}`,
+    most ? `≤ ${most}×, ${verdict(ratio <= most)}` : '',
+  ];
+}
+
+function sizeRow(name, results, spell, most) {
+  const ratio = `${(results.kubegate / results.go).toFixed(2)}× Go`;
+  return [
+    name,
+    ...Object.keys(LABELS).map((server) => spell(results[server])),
+    '',
+    ratio,
+    `≤ ${spell(most)}, ${verdict(results.kubegate <= most)}`,
+  ];
+}
+
+const SECTIONS = {
+  comparison: (results) =>
+    `### Beside the other servers\n\n${table(
+      ['', ...Object.values(LABELS), 'bare API request', 'ratio', 'target'],
+      timeRow('start to tool list', results.start, 'original', 0.2),
+      timeRow('first read after the start (one sample)', results.firstRead, 'go'),
+      timeRow('get one pod', results.get, 'go', 1.2),
+      timeRow('list 20 pods', results.listFew, 'go', 0.8),
+      timeRow('list 1,000 pods, first answer', results.listMany, 'go', 0.5),
+      timeRow('list 1,000 pods, all pages', results.everyPage, 'go'),
+      sizeRow('peak memory, with children that stay', results.memory, mib, 150),
+      sizeRow('tool list', results.toolList, kb, 26_000),
+    )}`,
+
+  guards: (cost) =>
+    `Masking, a namespace limit, a policy and the audit log together add ${cost.toFixed(2)} ms to one get (target under 2 ms, ${verdict(cost < 2)}).`,
+
+  diagnosis: ({ right, of, cold, shop, large }) =>
+    `### diagnose\n\n${table(
+      ['', 'result', 'target'],
+      ['incidents right in one call', `${right} of ${of}`, `all, ${verdict(right === of)}`],
+      ['its text', kb(shop.bytes), `≤ 12 KB, ${verdict(shop.bytes <= 12_000)}`],
+      ['its time', `${ms(shop.ms)}; ${ms(cold.ms)} as a server's first call`, `≤ 1 s, ${verdict(cold.ms <= 1000)}`],
+      ['a namespace of 1,000 pods', ms(large.ms), `≤ 3 s, ${verdict(large.ms <= 3000)}`],
+    )}`,
+
+  http: ({ kubegate, go }) => {
+    const row = (name, { perSecond, errors, crossed, memoryMiB }) => [
+      name,
+      number(perSecond),
+      errors,
+      crossed,
+      [memoryMiB[0], memoryMiB[Math.floor(memoryMiB.length / 2)], memoryMiB.at(-1)].map(mib).join(' → '),
+    ];
+    const ratio = kubegate.perSecond / go.perSecond;
+    return `### 50 clients, 10,000 reads over HTTP\n\n${table(
+      ['', 'reads a second', 'errors', 'crossed replies', 'memory: first, middle and last round'],
+      row(LABELS.kubegate, kubegate),
+      row(LABELS.go, go),
+    )}\n\nThat is ${ratio.toFixed(2)}× the Go server's rate (target at least 0.8×, ${verdict(ratio >= 0.8)}).`;
+  },
+
+  growth: (cases) =>
+    `### At ten times the size\n\n${table(
+      ['', 'time', 'growth', 'peak memory', 'slowest ping at ten times'],
+      ...cases.map(({ name, usual, tenfold }) => [
+        name,
+        `${ms(usual.ms)} → ${ms(tenfold.ms)}`,
+        `${(tenfold.ms / usual.ms).toFixed(1)}×`,
+        `${mib(usual.memory)} → ${mib(tenfold.memory)}`,
+        tenfold.ping ? ms(tenfold.ping) : 'too short to ping',
+      ]),
+    )}`,
+};
+
+export function report(results, kubernetesVersion) {
+  const machine = `${cpus().length} cores (${cpus()[0].model.trim()}), ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.versions.node}, Kubernetes ${kubernetesVersion}`;
+  const sections = Object.entries(results).map(([name, result]) => SECTIONS[name](result));
+  return [`Measured on ${machine}, with the cluster on the same machine.`, ...sections].join('\n\n');
+}

@@ -1,0 +1,47 @@
+// `npm run bench` runs every section and rewrites the figures in docs/performance.md. Naming sections only prints them.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { startCluster } from '../tests/cluster/harness.mjs';
+import { chart } from './chart.mjs';
+import { httpLoad } from './http-load.mjs';
+import { GO_SERVER, installPeers } from './peers.mjs';
+import { report } from './report.mjs';
+import { compare, diagnosis, growth, guardCost } from './scenarios.mjs';
+import { podName, Stage } from './stage.mjs';
+
+const PAGE = new URL('../docs/performance.md', import.meta.url);
+const chosen = process.argv.slice(2);
+
+installPeers();
+const cluster = await startCluster();
+const stage = new Stage(cluster);
+try {
+  const sizes = { few: await stage.pods(20), many: await stage.pods(1000) };
+  const podNames = Array.from({ length: 20 }, (_, index) => podName(index));
+  // The last two leave the cluster busy, with crashing pods and with 10,000 more.
+  const sections = {
+    comparison: () => compare(stage, sizes),
+    guards: () => guardCost(stage, sizes.few),
+    http: () => httpLoad({ ...cluster, namespace: sizes.few, podNames, goServer: GO_SERVER }),
+    diagnosis: () => diagnosis(stage, sizes.many),
+    growth: () => growth(stage, sizes),
+  };
+  const results = {};
+  for (const name of chosen.length > 0 ? chosen : Object.keys(sections)) {
+    if (!sections[name]) throw new Error(`The sections are: ${Object.keys(sections).join(', ')}.`);
+    console.error(`Measuring: ${name}`);
+    results[name] = await sections[name]();
+  }
+
+  const figures = report(results, JSON.parse(await stage.api('/version')).gitVersion);
+  console.log(figures);
+  if (chosen.length === 0) {
+    writeFileSync(new URL('performance.svg', PAGE), chart(results.comparison));
+    writeFileSync(
+      PAGE,
+      readFileSync(PAGE, 'utf8').replace(/(?<=<!-- figures -->\n)[^]*(?=<!-- end -->)/, () => `\n${figures}\n\n`),
+    );
+  }
+} finally {
+  stage.clear();
+  cluster.stop();
+}
