@@ -20,7 +20,7 @@ import { routeStreamable } from './streamable.ts';
 const DRAIN_MILLISECONDS = 25_000;
 const FLUSH_MILLISECONDS = 1000;
 /** Streams carry a comment every 15 s, so only a client that has stopped reading is silent for this long. */
-const SILENCE_MILLISECONDS = 60_000;
+const SILENCE_MILLISECONDS = 30_000;
 
 const TIMEOUTS = {
   headersTimeout: 10_000,
