@@ -105,7 +105,7 @@ export async function growth(stage, { few, many }) {
     if (matches !== 1) throw new Error(`The search found ${matches} lines instead of 1. Does the kubelet rotate logs?`);
   };
   const atOnce = (call) => async (session, count) =>
-    void (await Promise.all(Array.from({ length: count }, () => session.call(...call))));
+    (await Promise.all(Array.from({ length: count }, () => session.call(...call)))).at(-1);
   const cases = [
     ['first page: 1,000 → 10,000 pods', (session, namespace) => session.call(...kubegate.list(namespace)), many, most],
     ['all pages: 1,000 → 10,000 pods', allPages, many, most],

@@ -19,6 +19,11 @@ export function isKubeObject(value: unknown): value is KubeObject {
   return isObject(value) && typeof value.kind === 'string' && typeof value.apiVersion === 'string';
 }
 
+/** The items of a List, or else the object itself. */
+export function flatten(document: Json): Json[] {
+  return stringAt(document, 'kind') === 'List' ? arrayAt(document, 'items') : [document];
+}
+
 export function nameOf(object: Json | undefined): string {
   return stringAt(object, 'metadata', 'name') ?? '';
 }

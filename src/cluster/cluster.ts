@@ -53,11 +53,11 @@ export interface Cluster {
 export function clusterFor(call: Call): Cluster {
   const { settings, request, host } = call;
   const types = new ResourceTypes(call);
-  const reads = new Reads(call, types);
+  const podSecrets = new PodSecrets(call, types);
+  const reads = new Reads(call, types, podSecrets);
   const sources = new Sources(call);
   const manifests = new Manifests(call, types, sources);
   const payloads = new Payloads(call, sources);
-  const podSecrets = new PodSecrets(call, types);
   const targeting = new Targeting(call, types, manifests);
   const effects = new Effects(call, types);
   const clearance = new Clearance(call, targeting, effects, reads);

@@ -1,7 +1,7 @@
 import { mapConcurrently } from '../concurrency.ts';
 import { InputError } from '../errors.ts';
-import { arrayAt, type Json, parseJson, stringAt, stringifyJson } from '../json.ts';
-import { isCoreType, isKubeObject, type KubeObject, nameOf, namespaceOf } from '../kubernetes.ts';
+import { arrayAt, parseJson, stringAt, stringifyJson } from '../json.ts';
+import { flatten, isCoreType, isKubeObject, type KubeObject, nameOf, namespaceOf } from '../kubernetes.ts';
 import { diffObjects } from '../output/diff.ts';
 import type { Action, Target, Verb } from '../policy/action.ts';
 import { flagValue, hasFlag, isOn, withFlag, withoutFlags } from '../policy/argv.ts';
@@ -43,10 +43,6 @@ export function actionsOfChanges(changes: readonly Change[]): Action[] {
 
 export function diffOfChanges(call: Call, changes: readonly Change[]): string {
   return changes.map(({ before, after }) => diffObjects(before, after, call.settings.MASK_SECRETS)).join('');
-}
-
-function flatten(document: Json): Json[] {
-  return stringAt(document, 'kind') === 'List' ? arrayAt(document, 'items') : [document];
 }
 
 function outlivesDrain(pod: KubeObject): boolean {

@@ -1,11 +1,12 @@
 import { mapConcurrently } from '../concurrency.ts';
 import { Refusal, TimeoutError } from '../errors.ts';
-import { isCoreType, parseDuration } from '../kubernetes.ts';
-import { KnownSecrets } from '../output/secrets.ts';
+import { stringAt } from '../json.ts';
+import { flatten, isCoreType, nameOf, parseDuration } from '../kubernetes.ts';
+import type { KnownSecrets } from '../output/secrets.ts';
 import { flagTable, flagValue } from '../policy/argv.ts';
 import { CONNECTION_FLAGS } from '../policy/denied-flags.ts';
 import { refuseOpaqueFlags, refuseSecretExposure, refuseStoredMask } from '../policy/exposure.ts';
-import { isWatch, type KubectlCommand, parseKubectl, writes } from '../policy/kubectl-parser.ts';
+import { isWatch, type KubectlCommand, outputFormat, parseKubectl, writes } from '../policy/kubectl-parser.ts';
 import { judgesObjects } from '../policy/limits.ts';
 import type { Call } from './call.ts';
 import type { Clearance } from './clearance.ts';
@@ -44,6 +45,12 @@ function withContainerExit(result: Printed): Printed {
   return ending
     ? { ...result, code: 0, containerExit: Number(ending[1]), stderr: result.stderr.slice(0, -ending[0].length) }
     : result;
+}
+
+/** What a command got done before it failed. Of objects, their names are enough. */
+function partialOutput({ stdout, structured }: Printed): string {
+  const objects = structured ? flatten(structured.value) : [];
+  return stdout + objects.map((object) => `${stringAt(object, 'kind')}/${nameOf(object)}\n`).join('');
 }
 
 function joined(results: Printed[], parts: Aimed[]): Printed {
@@ -156,9 +163,18 @@ export class Kubectl {
   private async secretsOfPods(aimed: Aimed): Promise<KnownSecrets> {
     const { command, targets } = aimed;
     const [target] = targets;
-    if (!target || command.spec.operands !== 'pod') return new KnownSecrets();
+    const selector = flagValue(command, 'selector');
+    if (!target || command.spec.operands !== 'pod') {
+      const showsStatus =
+        command.name === 'describe' ||
+        (command.name !== 'create' && !['', 'name', 'wide'].includes(outputFormat(command)));
+      const pods = targets.filter(
+        (each) => isCoreType(each.type, 'pods') && this.call.gate.allowsSome({ ...each, verb: 'get' }),
+      );
+      return this.parts.podSecrets.quotedBy(showsStatus ? pods : [], selector);
+    }
     this.call.gate.check(await this.parts.effects.evident(aimed));
-    const known = await this.parts.podSecrets.behind(target, flagValue(command, 'selector'));
+    const known = await this.parts.podSecrets.behind(target, selector);
     this.call.secrets.include(known);
     return known;
   }
@@ -174,7 +190,7 @@ export class Kubectl {
     const result = name === 'exec' ? withContainerExit(output) : output;
     const answersNo = name === 'auth can-i' && result.stdout.startsWith('no');
     if (result.code !== 0 && !result.stopped && !answersNo)
-      throw failure(call, invocationOf(aimed), result, result.stdout);
+      throw failure(call, invocationOf(aimed), result, partialOutput(result));
     if (name === 'exec') {
       if (result.stderr && !result.containerExit) call.request.note(`--- stderr ---\n${result.stderr}`);
       return result;

@@ -1,5 +1,5 @@
 import { hasReason, ignoring, InputError } from '../errors.ts';
-import { isObject, type Json, stringAt } from '../json.ts';
+import { arrayAt, isObject, type Json, stringAt } from '../json.ts';
 import { type KubeObject, namespaceOf, podSpecOf } from '../kubernetes.ts';
 import { KnownSecrets } from '../output/secrets.ts';
 import type { Target } from '../policy/action.ts';
@@ -12,6 +12,18 @@ function* secretNames(value: Json | undefined, key = ''): Generator<string> {
   if (name) yield name;
   if (Array.isArray(value)) for (const item of value) yield* secretNames(item);
   else if (isObject(value)) for (const [inner, item] of Object.entries(value)) yield* secretNames(item, inner);
+}
+
+/** A container's termination message, which may be the end of its log, is copied into the pod's status. */
+export function quotesOwnOutput(object: KubeObject): boolean {
+  if (object.kind !== 'Pod' || !object.status) return false;
+  const containers = [
+    ...arrayAt(object, 'status', 'initContainerStatuses'),
+    ...arrayAt(object, 'status', 'containerStatuses'),
+  ];
+  return containers.some(
+    (each) => stringAt(each, 'state', 'terminated', 'message') ?? stringAt(each, 'lastState', 'terminated', 'message'),
+  );
 }
 
 /** Learns the Secrets that pods use, so that their values can be masked in those pods' logs and command output. */
@@ -36,16 +48,25 @@ export class PodSecrets {
 
   /** The same for a pod, a workload, a Service or a selector. The command itself reports one that is missing. */
   async behind(target: Target, labelSelector: string | undefined): Promise<KnownSecrets> {
-    const find = async (): Promise<KubeObject[]> => {
-      const owner = await fetchIfPresent(this.call, target);
-      if (target.name && owner?.kind !== 'Service') return owner ? [owner] : [];
-      return fetchAll(
-        this.call,
-        { type: await this.types.one('pods'), namespace: target.namespace },
-        { labelSelector },
-      );
-    };
-    return this.of((this.call.settings.MASK_SECRETS && (await find().catch(ignoring('Forbidden')))) || []);
+    return this.of(await this.find(target, labelSelector));
+  }
+
+  /** Only for those of the pods whose status quotes their own output. */
+  async quotedBy(targets: readonly Target[], labelSelector: string | undefined): Promise<KnownSecrets> {
+    const pods = await Promise.all(targets.map((target) => this.find(target, labelSelector)));
+    return this.of(pods.flat().filter(quotesOwnOutput));
+  }
+
+  async withStatusMasked(pod: KubeObject): Promise<KubeObject> {
+    return { ...pod, status: (await this.of([pod])).redactWithin(pod.status ?? null) };
+  }
+
+  private async find(target: Target, labelSelector: string | undefined): Promise<KubeObject[]> {
+    if (!this.call.settings.MASK_SECRETS) return [];
+    const owner = await fetchIfPresent(this.call, target).catch(ignoring('Forbidden'));
+    if (target.name && owner?.kind !== 'Service') return owner ? [owner] : [];
+    const pods = { type: await this.types.one('pods'), namespace: target.namespace };
+    return (await fetchAll(this.call, pods, { labelSelector }).catch(ignoring('Forbidden'))) ?? [];
   }
 
   private fetch(name: string, namespace: string | undefined): Promise<KubeObject | undefined> {

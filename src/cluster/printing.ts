@@ -1,6 +1,6 @@
 import { CommandError } from '../errors.ts';
-import { arrayAt, type Json, stringAt, tryParseJson } from '../json.ts';
-import { isCoreType } from '../kubernetes.ts';
+import { type Json, tryParseJson } from '../json.ts';
+import { flatten, isCoreType } from '../kubernetes.ts';
 import { Excerpt } from '../output/log-stream.ts';
 import type { DataFormat } from '../output/reply.ts';
 import { type KnownSecrets, maskDescribedSecret, maskKubeconfig, maskSecrets } from '../output/secrets.ts';
@@ -27,7 +27,7 @@ export interface Printed extends Exit {
 
 export interface PrintOptions {
   stopAfterSeconds: number | undefined;
-  /** The values to mask in text. */
+  /** Values to mask wherever they stand. */
   known: KnownSecrets;
   /** Passes each line on as progress. */
   reportsProgress: boolean;
@@ -35,10 +35,9 @@ export interface PrintOptions {
 
 /** Several documents become one List, so that the reply is one valid document. */
 export function asOneDocument(documents: Json[]): Json {
-  const items = documents.flatMap((document) =>
-    stringAt(document, 'kind') === 'List' ? arrayAt(document, 'items') : [document],
-  );
-  return documents.length === 1 && documents[0] ? documents[0] : { apiVersion: 'v1', kind: 'List', items };
+  return documents.length === 1 && documents[0]
+    ? documents[0]
+    : { apiVersion: 'v1', kind: 'List', items: documents.flatMap(flatten) };
 }
 
 /** YAML is asked for as JSON and written again later, so that there is one way to mask. */
@@ -46,7 +45,7 @@ async function printStructured(
   call: Call,
   aimed: Aimed,
   format: DataFormat,
-  { stopAfterSeconds }: PrintOptions,
+  { stopAfterSeconds, known }: PrintOptions,
 ): Promise<Printed> {
   const command = withFlag(aimed.command, 'output', 'json');
   const result = await launch(call, invocationOf({ ...aimed, command }), { stdin: stdinOf(aimed), stopAfterSeconds });
@@ -54,14 +53,18 @@ async function printStructured(
   // A watch that was stopped may end in the middle of an object.
   if (result.stopped && parsed.at(-1) === undefined) parsed.pop();
   const documents = parsed.filter((document) => document !== undefined);
-  if (documents.length < parsed.length) {
+  if (documents.length < parsed.length && result.code === 0) {
     throw new CommandError(
       `kubectl ${command.name} ran, but its output was not JSON and so could not be masked. Leave out the output format.`,
     );
   }
   const value = asOneDocument(documents);
   const masked =
-    command.name === 'config view' ? maskKubeconfig(value) : call.settings.MASK_SECRETS ? maskSecrets(value) : value;
+    command.name === 'config view'
+      ? maskKubeconfig(value)
+      : call.settings.MASK_SECRETS
+        ? known.redactWithin(maskSecrets(value))
+        : value;
   return {
     ...result,
     stdout: '',

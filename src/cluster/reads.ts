@@ -6,6 +6,7 @@ import { type Action, describeAction, type Target } from '../policy/action.ts';
 import { isGlob, matchesAnyCase } from '../policy/glob.ts';
 import { type Chunk, fetchAll, fetchChunks, fetchIfPresent, fetchObject, type ListOptions } from './api.ts';
 import type { Call } from './call.ts';
+import { PodSecrets, quotesOwnOutput } from './pod-secrets.ts';
 import type { ResourceTypes } from './resource-types.ts';
 
 export const ALL_NAMESPACES = Symbol('all namespaces');
@@ -29,6 +30,7 @@ export class Reads {
   constructor(
     private readonly call: Call,
     private readonly types: ResourceTypes,
+    private readonly podSecrets = new PodSecrets(call, types),
   ) {}
 
   async type(type: ResourceType | string): Promise<ResourceType> {
@@ -46,7 +48,8 @@ export class Reads {
   }
 
   async get(type: ResourceType | string, name: string, namespace?: string): Promise<KubeObject> {
-    return this.masked(await this.unmasked(type, name, namespace));
+    const object = await this.unmasked(type, name, namespace);
+    return this.needsMasking(object) ? this.masked(object) : object;
   }
 
   async list(
@@ -121,10 +124,10 @@ export class Reads {
     if (whole) gate.authorize([action]);
     try {
       for await (const chunk of fetchChunks(this.call, action, options)) {
-        const entries = chunk.entries.map((entry) => ({ ...entry, object: this.masked(entry.object) }));
-        yield whole
-          ? { ...chunk, entries }
-          : { ...chunk, entries: this.permitted(action, entries), remaining: undefined };
+        const { entries } = chunk;
+        for (const entry of entries)
+          if (this.needsMasking(entry.object)) entry.object = await this.masked(entry.object);
+        yield whole ? chunk : { ...chunk, entries: this.permitted(action, entries), remaining: undefined };
       }
     } catch (error) {
       if (!hasReason(error, 'Forbidden')) throw error;
@@ -174,8 +177,12 @@ export class Reads {
     return visible;
   }
 
-  private masked(object: KubeObject): KubeObject {
-    if (!this.call.settings.MASK_SECRETS || object.kind !== 'Secret') return object;
+  private needsMasking(object: KubeObject): boolean {
+    return this.call.settings.MASK_SECRETS && (object.kind === 'Secret' || quotesOwnOutput(object));
+  }
+
+  private async masked(object: KubeObject): Promise<KubeObject> {
+    if (object.kind === 'Pod') return this.podSecrets.withStatusMasked(object);
     const masked = maskSecrets(object);
     return isKubeObject(masked) ? masked : { apiVersion: object.apiVersion, kind: object.kind };
   }

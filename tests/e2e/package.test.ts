@@ -76,7 +76,12 @@ describe('the tarball', () => {
   test('runs with npx', () => expectNpxToWork(`file:${tarball}`));
 
   test('is one package of at most 25 MB', async () => {
-    expect(readdirSync(installed).filter((name) => name !== 'README.md')).toEqual(['LICENSE', 'dist', 'package.json']);
+    expect(readdirSync(installed).filter((name) => name !== 'README.md')).toEqual([
+      'LICENSE',
+      'dist',
+      'package.json',
+      'schemas',
+    ]);
     expect(parseInt(await succeed('du', ['-sk', prefix])) * 1024).toBeLessThan(25_000_000);
   });
 

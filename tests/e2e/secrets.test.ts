@@ -9,6 +9,7 @@ import {
   kubeconfigOf,
   live,
   temporaryFolder,
+  waitFor,
   waitForLog,
   writeFile,
 } from '../support/cluster.ts';
@@ -198,6 +199,25 @@ describe('reads', () => {
         command: ['cat', '/var/run/secrets/kubernetes.io/serviceaccount/token'],
       }),
     ).toBe('***[token]');
+  });
+
+  test("so does a pod's status, when it quotes the container's last words", async () => {
+    const envFrom = [{ secretRef: { name: 'planted' } }];
+    const dying = container('echo "bad login $password"; exit 1', {
+      envFrom,
+      terminationMessagePolicy: 'FallbackToLogsOnError',
+    });
+    await apply(namespace, pod('dying', podSpec(STAY, { restartPolicy: 'Never', containers: [dying] })));
+    await waitFor(namespace, 'jsonpath={.status.phase}=Failed', 'pod/dying');
+    const calls = [
+      ['kubectl_get', { namespace, resourceType: 'pod', name: 'dying' }],
+      ['kubectl_get', { namespace, resourceType: 'pods', output: 'yaml' }],
+      ['kubectl_describe', { namespace, resourceType: 'pod', name: 'dying' }],
+      ['diagnose', { namespace, keyword: 'dying' }],
+      generic('get', 'pods', '-o', 'json'),
+      generic('get', 'pod/dying', '-o', 'jsonpath={..message}'),
+    ];
+    for (const call of calls) expect(await server.text(...call)).toContain('bad login ***');
   });
 
   test('the kubeconfig shows no credential, even with masking off', async () => {

@@ -231,6 +231,13 @@ describe('kubectl_create', () => {
     expect((await live(namespace, 'cronjob', 'nightly')).spec).toMatchObject({ schedule: '0 3 * * *', suspend: true });
   });
 
+  test('a failure says which objects were created before it', async () => {
+    await apply(namespace, configMap('taken'));
+    expect(
+      await server.error('kubectl_create', { namespace, manifest: `${yaml('free')}---\n${yaml('taken')}` }),
+    ).toMatch(/already exists[^]*ConfigMap\/free/);
+  });
+
   test('takes a manifest, with validate and an output template', async () => {
     const manifest = yaml('loose', 'stray: 1');
     expect(await server.error('kubectl_create', { namespace, manifest })).toContain('unknown field');
