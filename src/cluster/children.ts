@@ -1,5 +1,5 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { Slots } from '../concurrency.ts';
 import { CallError, InputError, messageOf } from '../errors.ts';
 import { Excerpt } from '../output/log-stream.ts';
@@ -82,6 +82,7 @@ export class Child {
 export class Children {
   private readonly alive = new Set<Child>();
   private readonly slots: Slots;
+  private readonly starting = new Slots(1);
   private closed = false;
 
   constructor(
@@ -105,6 +106,9 @@ export class Children {
 
   run(launch: Launch, { signal, stdin, onStdout, stopAfterSeconds }: RunOptions): Promise<Exit> {
     return this.slots.run(async () => {
+      // Starting a process blocks. One for each turn of the event loop lets other calls be answered in a burst.
+      await this.starting.run(() => nextTurn(), signal);
+      signal.throwIfAborted();
       const child = this.start(launch);
       let stopped = false;
       const stop = (): void => {

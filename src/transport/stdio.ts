@@ -1,7 +1,14 @@
+import { setFlagsFromString } from 'node:v8';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import { log } from '../observe/log.ts';
 import type { App } from '../server/app.ts';
 import { createServer } from '../server/server.ts';
+
+/**
+ * A stdio server sits beside a client and may live for only a few dozen calls, so it keeps its heap small and compiles
+ * eagerly. That would cost an HTTP server throughput. Set before start-up ends, these would void Node's code cache.
+ */
+const SMALL_AND_QUICK = '--semi-space-growth-factor=1 --optimize-for-size --always-sparkplug';
 
 /** A running transport. */
 export interface Serving {
@@ -15,5 +22,6 @@ export function serveOverStdio(app: App, onClientGone: () => void): Serving {
   });
   process.stdin.on('end', onClientGone).on('close', onClientGone).on('pause', onClientGone);
   process.stdout.on('error', onClientGone);
+  setFlagsFromString(SMALL_AND_QUICK);
   return handle;
 }
