@@ -185,8 +185,9 @@ export async function httpLoad({ kubeconfig, path, namespace, podNames, goServer
   const runs = [new Run(kubegate, podNames), new Run(go, podNames)];
   try {
     for (const run of runs) await run.start({ PATH: path, KUBECONFIG: kubeconfig, HOME: home });
-    for (let round = 0; round < ROUNDS; round++)
+    for (let round = 0; round < ROUNDS; round++) {
       for (const run of round % 2 === 0 ? runs : runs.toReversed()) await run.round();
+    }
     return { kubegate: runs[0].result(), go: runs[1].result() };
   } finally {
     await Promise.all(runs.map((run) => run.stop()));

@@ -82,11 +82,12 @@ export async function interleaved(rounds, contenders) {
   for (let round = 0; round < rounds; round++) {
     for (const index of entries.keys()) {
       const entry = entries[(index + round) % entries.length];
-      if (!entry.failure)
+      if (!entry.failure) {
         await timed(entry.work).then(
           (sample) => entry.samples.push(sample),
           (error) => (entry.failure = error.message),
         );
+      }
     }
   }
   return Object.fromEntries(

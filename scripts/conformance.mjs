@@ -25,8 +25,9 @@ const SCENARIOS = {
 };
 
 function install() {
-  if (!existsSync(path.join(NODE_22, 'bin/node')))
+  if (!existsSync(path.join(NODE_22, 'bin/node'))) {
     execFileSync('micromamba', ['create', '-y', '-q', '-p', NODE_22, '-c', 'conda-forge', 'nodejs=22']);
+  }
   execFileSync('npm', ['install', '--silent', '--no-save', `--prefix=${FOLDER}`, SUITE]);
 }
 
@@ -62,8 +63,9 @@ const env = {
 const server = spawn(process.execPath, ['dist/index.js'], { env });
 try {
   const [, origin] = /listening on (\S+)/.exec(await once(server.stderr, 'data'));
-  for (const [revision, scenarios] of Object.entries(SCENARIOS))
+  for (const [revision, scenarios] of Object.entries(SCENARIOS)) {
     for (const scenario of scenarios) if (!passes(`${origin}/mcp`, revision, scenario)) process.exitCode = 1;
+  }
 } finally {
   server.kill();
   cluster.stop();

@@ -1,6 +1,6 @@
 import { Call } from './cluster/call.ts';
-import { invocation, outputOf } from './cluster/launch.ts';
-import type { Program } from './cluster/programs.ts';
+import { invocation, outputOf } from './cluster/process/launch.ts';
+import type { Program } from './cluster/process/programs.ts';
 import { messageOf, TimeoutError } from './errors.ts';
 import { parseJson, stringAt } from './json.ts';
 import { NO_TRACE } from './observe/observer.ts';

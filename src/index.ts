@@ -40,8 +40,9 @@ async function start(): Promise<App> {
 
 async function openTransport(app: App, onClientGone: () => void): Promise<Serving> {
   const { ENABLE_UNSAFE_STREAMABLE_HTTP_TRANSPORT, ENABLE_UNSAFE_SSE_TRANSPORT } = app.settings;
-  if (!ENABLE_UNSAFE_STREAMABLE_HTTP_TRANSPORT && !ENABLE_UNSAFE_SSE_TRANSPORT)
+  if (!ENABLE_UNSAFE_STREAMABLE_HTTP_TRANSPORT && !ENABLE_UNSAFE_SSE_TRANSPORT) {
     return serveOverStdio(app, onClientGone);
+  }
   const { serveOverHttp } = await import('./transport/http/serve.ts');
   return serveOverHttp(app);
 }

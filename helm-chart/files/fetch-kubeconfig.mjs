@@ -44,8 +44,9 @@ for (const source of sources) {
   const config = await fetchWithRetries(source);
   // Kubeconfigs often share names such as "default". Merged as they are, a context would reach another's cluster.
   const own = (name) => `${source.name}/${name}`;
-  for (const list of ['clusters', 'users'])
+  for (const list of ['clusters', 'users']) {
     merged[list].push(...(config[list] ?? []).map((entry) => ({ ...entry, name: own(entry.name) })));
+  }
   for (const { name, context } of config.contexts) {
     const wanted = source.context ?? name;
     const unique = merged.contexts.some((other) => other.name === wanted) ? own(wanted) : wanted;

@@ -6,7 +6,7 @@ import type { ToolEffect } from '../policy/modes.ts';
 import type { Connection } from './contexts.ts';
 import { Gate, type Supervisor } from './gate.ts';
 import type { Host } from './host.ts';
-import { Scratch } from './private-folder.ts';
+import { Scratch } from './process/private-folder.ts';
 
 export interface Caller {
   /** True over HTTP, where the server's disk and state are not the caller's own. */

@@ -1,25 +1,25 @@
 import type { Json } from '../json.ts';
-import type { Answer, Job } from '../output/worker.ts';
 import { redactValue } from '../output/secrets.ts';
+import type { Answer, Job } from '../output/worker.ts';
+import { Inspection } from './api/inspection.ts';
+import { Logs } from './api/logs.ts';
+import { PodSecrets } from './api/pod-secrets.ts';
+import { Reads } from './api/reads.ts';
+import { ResourceTypes } from './api/resource-types.ts';
 import type { Call } from './call.ts';
-import { Clearance } from './clearance.ts';
-import { Effects } from './effects.ts';
-import { Helm } from './helm.ts';
-import { HelmReleases } from './helm-releases.ts';
-import { Inspection } from './inspection.ts';
-import { Kubectl } from './kubectl.ts';
-import { Logs } from './logs.ts';
-import { Manifests } from './manifests.ts';
-import { Payloads } from './payloads.ts';
-import { PodSecrets } from './pod-secrets.ts';
-import { Reads } from './reads.ts';
-import { ResourceTypes } from './resource-types.ts';
+import { Helm } from './helm/helm.ts';
+import { HelmReleases } from './helm/releases.ts';
+import { Clearance } from './kubectl/clearance.ts';
+import { Effects } from './kubectl/effects.ts';
+import { Kubectl } from './kubectl/kubectl.ts';
+import { Manifests } from './kubectl/manifests.ts';
+import { Payloads } from './kubectl/payloads.ts';
+import { Targeting } from './kubectl/targets.ts';
 import { Session } from './session.ts';
 import { Sources } from './sources.ts';
-import { Targeting } from './targets.ts';
 
-export type { Chunk, Entry, ListOptions } from './api.ts';
-export { ALL_NAMESPACES, type Listing, type Scope } from './reads.ts';
+export type { Chunk, Entry, ListOptions } from './api/objects.ts';
+export { ALL_NAMESPACES, type Listing, type Scope } from './api/reads.ts';
 
 /** A tool's only way out. Everything offered here is authorized before it runs, and masked before it returns. */
 export interface Cluster {

@@ -3,7 +3,7 @@ import path from 'node:path';
 import type { KubeContext, Kubeconfig, KubeconfigReader } from '../config/kubeconfig.ts';
 import { CallError, InputError, Refusal } from '../errors.ts';
 import type { Limits } from '../policy/limits.ts';
-import type { PrivateFolder } from './private-folder.ts';
+import type { PrivateFolder } from './process/private-folder.ts';
 
 /** What one call needs to reach its cluster. */
 export interface Connection {
@@ -45,12 +45,14 @@ export class Contexts {
           .map((context) => context.name)
           .join(', ') || 'none'
       }.`;
-    if (name === undefined)
+    if (name === undefined) {
       throw new CallError(`No current context is set. Pass the context argument or set K8S_CONTEXT. ${choices()}`);
+    }
 
     const context = config.contexts.find((candidate) => candidate.name === name);
-    if (!context)
+    if (!context) {
       throw new InputError(`error: context "${name}" does not exist: it was not found in the kubeconfig. ${choices()}`);
+    }
     if (this.limit && !this.limit.allows(name)) {
       throw new Refusal(
         this.limit.setting,

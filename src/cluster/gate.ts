@@ -60,8 +60,9 @@ export class Gate {
     const ofCall = policy && actions.length === 0 ? [ruleOnCall(policy, this.asker())] : [];
     const toConfirm = [...verdicts, ...ofCall].find((verdict) => verdict?.effect === 'confirm');
     const { supervisor } = this.request;
-    if (toConfirm)
+    if (toConfirm) {
       supervisor.confirm({ rule: toConfirm.rule ?? 'confirm', context: this.context(), actions, detail, fingerprint });
+    }
     const deciding = toConfirm ?? verdicts[Math.max(actions.findIndex(changesCluster), 0)];
     supervisor.allowed(actions, deciding?.rule);
   }

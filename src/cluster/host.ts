@@ -1,16 +1,16 @@
-import { KubeconfigReader } from '../config/kubeconfig.ts';
 import { chooseKubeconfig } from '../config/kubeconfig-source.ts';
+import { KubeconfigReader } from '../config/kubeconfig.ts';
 import type { Settings } from '../config/settings.ts';
 import type { ResourceType } from '../kubernetes.ts';
 import { Sandbox } from '../output/sandbox.ts';
 import type { Limits } from '../policy/limits.ts';
-import { Children } from './children.ts';
+import { Proxies } from './api/proxy.ts';
 import { Contexts } from './contexts.ts';
-import { Forwards } from './forwards.ts';
-import { PrivateFolder } from './private-folder.ts';
-import { Programs } from './programs.ts';
-import { Proxies } from './proxy.ts';
-import { Watchdog } from './watchdog.ts';
+import { Children } from './process/children.ts';
+import { Forwards } from './process/forwards.ts';
+import { PrivateFolder } from './process/private-folder.ts';
+import { Programs } from './process/programs.ts';
+import { Watchdog } from './process/watchdog.ts';
 
 /** Everything that outlives a call. Making one starts no process and contacts nothing. */
 export class Host {
@@ -33,7 +33,7 @@ export class Host {
     const kubeconfig = new KubeconfigReader(chooseKubeconfig(settings, environment));
     this.programs = new Programs(settings, environment);
     this.children = new Children(settings.MAX_CHILD_PROCESSES, watchdog);
-    this.privateFolder = new PrivateFolder((folder) => watchdog.start(folder));
+    this.privateFolder = new PrivateFolder((folder) => watchdog.watchFolder(folder));
     this.contexts = new Contexts(kubeconfig, settings.K8S_CONTEXT, limits.contexts, this.privateFolder);
     this.proxies = new Proxies(this.children, this.privateFolder);
   }

@@ -2,9 +2,9 @@ import type { KubeContext } from '../config/kubeconfig.ts';
 import { Refusal } from '../errors.ts';
 import { isCoreType, qualifiedName } from '../kubernetes.ts';
 import { checkName } from '../policy/names.ts';
+import type { ResourceTypes } from './api/resource-types.ts';
 import type { Call } from './call.ts';
-import { failure, invocation, prepare } from './launch.ts';
-import type { ResourceTypes } from './resource-types.ts';
+import { failure, invocation, prepare } from './process/launch.ts';
 
 export interface ForwardRequest {
   resourceType: string;

@@ -6,7 +6,7 @@ import { defaultKubeconfigPath, expandHome, SERVICE_ACCOUNT_FOLDER } from '../co
 import { InputError, Refusal } from '../errors.ts';
 import { coversPath, coversUrl, isUrl } from '../policy/source-patterns.ts';
 import type { Call } from './call.ts';
-import { PRIVATE_PREFIX } from './private-folder.ts';
+import { PRIVATE_PREFIX } from './process/private-folder.ts';
 
 const LARGEST_FILE = 16_000_000;
 const MOST_FILES = 5000;
@@ -55,8 +55,9 @@ export class Sources {
 
   /** The real path of a file or folder that may be read. A refusal does not reveal whether it exists. */
   path(source: string): string {
-    if (!source.trim() || source.includes('\0'))
+    if (!source.trim() || source.includes('\0')) {
       throw new InputError('A path must not be empty or hold a NUL character.');
+    }
     const file = real(path.resolve(expandHome(source)));
     if (this.holdsCredentials(file)) {
       throw new Refusal(
@@ -66,8 +67,9 @@ export class Sources {
     }
     if (!this.allowsPath(file)) throw this.outside(source);
     const stats = statOf(file);
-    if (!stats)
+    if (!stats) {
       throw new InputError(`The path ${source} does not exist on the server. Check it, or pass the content inline.`);
+    }
     if (!stats.isFile() && !stats.isDirectory()) throw new InputError(`${source} is not a regular file or a folder.`);
     return file;
   }
@@ -81,8 +83,9 @@ export class Sources {
       if (depth > 0 && (isFolder ? !recursive : !named.test(path.basename(entry)))) return;
       const checked = this.path(entry);
       if (!isFolder) found.push(entry);
-      if (found.length + seen.size > MOST_FILES)
+      if (found.length + seen.size > MOST_FILES) {
         throw new InputError(`${source} holds more than ${MOST_FILES} files. Name a smaller folder.`);
+      }
       if (!isFolder || seen.has(checked)) return;
       seen.add(checked);
       for (const name of readdirSync(checked).sort()) visit(path.join(checked, name), depth + 1);

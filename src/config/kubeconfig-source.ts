@@ -70,8 +70,9 @@ function fromJson(text: string): string {
 }
 
 function fromServerAndToken({ K8S_SERVER, K8S_TOKEN, K8S_CA_DATA, K8S_SKIP_TLS_VERIFY }: Settings): string {
-  if (!K8S_SERVER || !K8S_TOKEN)
+  if (!K8S_SERVER || !K8S_TOKEN) {
     throw new ConfigError('K8S_SERVER and K8S_TOKEN only work together. Set both or neither.');
+  }
   if (!/^https?:\/\//i.test(K8S_SERVER)) throw new ConfigError('K8S_SERVER must be a URL that starts with https://.');
   const authority = K8S_CA_DATA?.replaceAll(/\s/g, '');
   if (authority && !Buffer.from(authority, 'base64').includes('BEGIN CERTIFICATE')) {
@@ -104,8 +105,9 @@ export function chooseKubeconfig(
   const absolute = (file: string): string => path.resolve(expandHome(file));
   if (settings.KUBECONFIG_YAML) return { label: 'KUBECONFIG_YAML', text: settings.KUBECONFIG_YAML };
   if (settings.KUBECONFIG_JSON) return { label: 'KUBECONFIG_JSON', text: fromJson(settings.KUBECONFIG_JSON) };
-  if (settings.K8S_SERVER || settings.K8S_TOKEN)
+  if (settings.K8S_SERVER || settings.K8S_TOKEN) {
     return { label: 'K8S_SERVER and K8S_TOKEN', text: fromServerAndToken(settings) };
+  }
   if (settings.KUBECONFIG_PATH) return { label: 'KUBECONFIG_PATH', files: [absolute(settings.KUBECONFIG_PATH)] };
   if (settings.KUBECONFIG) return { label: 'KUBECONFIG', files: splitPathList(settings.KUBECONFIG).map(absolute) };
   if (existsSync(path.join(serviceAccountFolder, 'token'))) {

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import path from 'node:path';
 import * as z from 'zod';
 import type { KubeconfigSource } from './kubeconfig-source.ts';
@@ -91,11 +91,12 @@ export class KubeconfigReader {
 
   read(): Kubeconfig {
     const { source } = this;
-    if ('text' in source)
+    if ('text' in source) {
       return (this.cached ??= { revision: '', found: true, ...parse(source.text, source.label, '.') });
+    }
 
     const present = source.files.flatMap((file) => {
-      const stats = statSync(file, { throwIfNoEntry: false });
+      const stats = existsSync(file) && statSync(file);
       return stats ? { file, stamp: `${stats.ino}:${stats.size}:${stats.ctimeMs}` } : [];
     });
     const revision = present.map(({ stamp }) => stamp).join();

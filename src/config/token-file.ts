@@ -27,10 +27,12 @@ const identityOf = ({ user, groups }: NamedToken): string => JSON.stringify([use
 function refuseConflicts(tokens: NamedToken[], context: z.RefinementCtx): void {
   for (const [index, own] of tokens.entries()) {
     const earlier = tokens.slice(0, index);
-    if (earlier.some(({ token }) => token === own.token))
+    if (earlier.some(({ token }) => token === own.token)) {
       context.addIssue({ code: 'custom', path: [index], message: 'repeats the token of an earlier entry' });
-    if (earlier.some((other) => other.name === own.name && identityOf(other) !== identityOf(own)))
+    }
+    if (earlier.some((other) => other.name === own.name && identityOf(other) !== identityOf(own))) {
       context.addIssue({ code: 'custom', path: [index], message: 'repeats a name with another user or other groups' });
+    }
   }
 }
 

@@ -65,10 +65,11 @@ export async function takeSnapshot(reader: Reader, named: KubeObject | undefined
   const list = async (kind: string, request?: ListRequest): Promise<KubeObject[]> =>
     reader.list(await types.one(kind), request);
   // A scope in which the limits allow nothing is refused before anything is read.
-  if (!named)
+  if (!named) {
     await reads.listings([await types.one('pods')], reader.scope).catch((error: unknown) => {
       if (!(error instanceof Refusal) || error.rule === 'ALLOWED_NAMESPACES') throw error;
     });
+  }
 
   const [custom, ...lists] = await Promise.all([
     !named || isCustom(named) || named.kind === 'Namespace' ? listCustom(reader, everywhere) : [],
@@ -79,10 +80,12 @@ export async function takeSnapshot(reader: Reader, named: KubeObject | undefined
   if (!named && !NAMESPACED.some(([kind]) => reader.hasListed(kind)) && reader.firstDenial) throw reader.firstDenial;
 
   const objects = lists.flat();
-  if (objects.some((object) => object.kind === 'PersistentVolumeClaim' && phaseOf(object) === 'Pending'))
+  if (objects.some((object) => object.kind === 'PersistentVolumeClaim' && phaseOf(object) === 'Pending')) {
     objects.push(...(await list('StorageClass')));
-  if (named && ![...objects, ...custom].some((object) => uidOf(object) === uidOf(named)))
+  }
+  if (named && ![...objects, ...custom].some((object) => uidOf(object) === uidOf(named))) {
     (isCustom(named) ? custom : objects).push(named);
+  }
   return new Snapshot({
     time: new Date().toISOString(),
     objects,

@@ -87,7 +87,8 @@ export function adviceFor(message: string, table: readonly [RegExp, string][]): 
 /** Indexes the alarms by the objects that they are on or affect. */
 export function alarmsIn(findings: readonly Finding[]): (object: KubeObject) => Finding | undefined {
   const byUid = new Map<string, Finding>();
-  for (const finding of findings.filter(isAlarm).reverse())
+  for (const finding of findings.filter(isAlarm).reverse()) {
     for (const object of [finding.subject, ...(finding.affects ?? [])]) byUid.set(uidOf(object), finding);
+  }
   return (object) => byUid.get(uidOf(object));
 }

@@ -18,8 +18,9 @@ export function matchesSelector(labels: JsonObject, selector: JsonObject): boole
     arrayAt(selector, 'matchExpressions').every((expression) => {
       const value = stringAt(labels, stringAt(expression, 'key') ?? '');
       const operator = stringAt(expression, 'operator');
-      if (operator === 'Exists' || operator === 'DoesNotExist')
+      if (operator === 'Exists' || operator === 'DoesNotExist') {
         return (value !== undefined) === (operator === 'Exists');
+      }
       return (value !== undefined && stringsAt(expression, 'values').includes(value)) === (operator === 'In');
     })
   );
@@ -29,10 +30,11 @@ function parseRequirement(text: string): JsonObject {
   const presence = PRESENCE.exec(text);
   if (presence) return { key: presence[2], operator: presence[1] ? 'DoesNotExist' : 'Exists' };
   const [, key, operator, values = ''] = EQUALITY.exec(text) ?? MEMBERSHIP.exec(text) ?? [];
-  if (!key)
+  if (!key) {
     throw new InputError(
       `${JSON.stringify(text.slice(0, 80))} is not a label requirement. Give one such as app=web, app!=web or app in (a,b).`,
     );
+  }
   return {
     key,
     operator: operator === '!=' || operator === 'notin' ? 'NotIn' : 'In',

@@ -61,8 +61,9 @@ export function podReferences(object: KubeObject): PodReference[] {
     if (name.startsWith('kube-api-access-') || replaced.includes(name)) continue;
     const usedBy = `volume ${name}`;
     add('PersistentVolumeClaim', at(volume, 'persistentVolumeClaim'), usedBy);
-    if (at(volume, 'ephemeral'))
+    if (at(volume, 'ephemeral')) {
       add('PersistentVolumeClaim', { name: `${nameOf(object)}-${name}`, optional: true }, usedBy);
+    }
     // The kubelet sets up only the volumes that a container mounts.
     if (!mounted.includes(name)) continue;
     for (const source of [volume, ...arrayAt(volume, 'projected', 'sources')]) {

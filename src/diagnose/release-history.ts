@@ -35,8 +35,9 @@ export async function withReleaseHistories(reader: Reader, findings: readonly Fi
   const isOnRelease = ({ subject }: Finding): boolean =>
     subject.kind === RELEASE.kind && subject.apiVersion === RELEASE.apiVersion;
   const onReleases = findings.filter(isOnRelease);
-  if (onReleases.length > MOST_RELEASES)
+  if (onReleases.length > MOST_RELEASES) {
     reader.skip(`${onReleases.length - MOST_RELEASES} more Helm releases that are failed or pending`, Gap.size);
+  }
   const told = await Promise.all(onReleases.slice(0, MOST_RELEASES).map((finding) => withHistory(reader, finding)));
   return [...findings.filter((finding) => !isOnRelease(finding)), ...told.filter((finding) => finding !== undefined)];
 }

@@ -42,11 +42,12 @@ export class Snapshot {
     this.byUid = new Map(objects.map((object) => [uidOf(object), object]));
     this.events = groupBy(this.all('Event'), (event) => stringAt(event, 'involvedObject', 'uid') ?? 'none');
     // ConfigMaps and Secrets are listed without their keys, so their lists answer no reference.
-    for (const object of contents.objects.filter(({ kind }) => !['ConfigMap', 'Secret', 'Event'].includes(kind)))
+    for (const object of contents.objects.filter(({ kind }) => !['ConfigMap', 'Secret', 'Event'].includes(kind))) {
       this.lookups.set(
         referenceId({ kind: object.kind, name: nameOf(object), namespace: namespaceOf(object) }),
         object,
       );
+    }
   }
 
   all(...kinds: string[]): KubeObject[] {

@@ -31,8 +31,9 @@ function recordedCommand(words: string[]): string[] {
 
 function recordedKubectlTokens(tokens: string[]): string[] {
   const end = tokens.indexOf('--');
-  if (end >= 0)
+  if (end >= 0) {
     return [...recordedKubectlTokens(tokens.slice(0, end)), '--', ...recordedCommand(tokens.slice(end + 1))];
+  }
   const isPlainFlag = (token: string): boolean => token.startsWith('-') && PLAIN_FLAGS.includes(longFlagName(token));
   return tokens.map((token, index) => {
     const previous = tokens[index - 1] ?? '';

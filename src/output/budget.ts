@@ -56,8 +56,9 @@ class Shrinker {
   constructor(private readonly keep: End) {}
 
   fit(value: Json, room: number, path: string): Json {
-    if (typeof value === 'number' || typeof value === 'boolean' || value === null || sizeOf(value) <= room)
+    if (typeof value === 'number' || typeof value === 'boolean' || value === null || sizeOf(value) <= room) {
       return value;
+    }
     if (typeof value === 'string') return this.fitString(value, room, path);
     return Array.isArray(value) ? this.fitArray(value, room, path) : this.fitObject(value, room, path);
   }
@@ -69,8 +70,9 @@ class Shrinker {
   private fitString(value: string, room: number, path: string): string {
     let piece = clip(value, room, this.keep);
     // Escapes make a string longer in JSON than it is by itself.
-    while (piece && sizeOf(piece) > room)
+    while (piece && sizeOf(piece) > room) {
       piece = clip(piece, Math.floor((byteLength(piece) * room) / sizeOf(piece)) - 1, this.keep);
+    }
     this.record(
       path,
       `the ${this.keep === 'start' ? 'first' : 'last'} ${byteLength(piece)} of ${byteLength(value)} bytes`,

@@ -27,8 +27,9 @@ export class Sandbox {
       } catch (error) {
         void worker.terminate();
         signal.throwIfAborted();
-        if (stop.signal.aborted)
+        if (stop.signal.aborted) {
           throw new TimeoutError(`${what} timed out after ${DEADLINE_SECONDS} s. Make it simpler.`);
+        }
         throw new InputError(`${what} failed: ${messageOf(error)}`);
       } finally {
         clearTimeout(timer);

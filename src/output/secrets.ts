@@ -31,8 +31,9 @@ export class KnownSecrets {
       .flatMap((line) => (line.trim().length >= 20 && !line.startsWith('-----') ? line.trim() : []));
     for (const text of [value, value.trim(), ...lines].filter((form) => KnownSecrets.isDistinctive(form.trim()))) {
       const base64 = Buffer.from(text).toString('base64');
-      for (const form of [text, base64, base64.replace(/=+$/, ''), JSON.stringify(text).slice(1, -1)])
+      for (const form of [text, base64, base64.replace(/=+$/, ''), JSON.stringify(text).slice(1, -1)]) {
         this.forms.add(form);
+      }
     }
     this.longestFirst = [];
   }
@@ -51,8 +52,9 @@ export class KnownSecrets {
   }
 
   redact(text: string): string {
-    if (this.longestFirst.length !== this.forms.size)
+    if (this.longestFirst.length !== this.forms.size) {
       this.longestFirst = [...this.forms].sort((a, b) => b.length - a.length);
+    }
     return this.longestFirst.reduce((rest, form) => rest.replaceAll(form, MASK), text);
   }
 

@@ -70,8 +70,9 @@ export function refuseSecretExposure(command: KubectlCommand): void {
     format === 'custom-columns' &&
     columns.every((column) => HARMLESS_FIELD.test(column.slice(column.indexOf(':') + 1)));
   const instead = 'Use kubectl_get with output json, which masks the values; its jq argument picks fields.';
-  if (!MASKABLE_FORMATS.includes(format) && !harmlessColumns)
+  if (!MASKABLE_FORMATS.includes(format) && !harmlessColumns) {
     refuse(`${format} output of a Secret cannot be masked. ${instead}`);
+  }
   if (flagValues(command, 'sort-by').some((field) => !HARMLESS_FIELD.test(field))) {
     refuse(`sorting Secrets by that field could reveal their values. ${instead}`);
   }
@@ -91,8 +92,9 @@ export function refuseRevealingPatch(patch: Json): void {
 /** Keeps read, edit and apply from storing a mask. Inside a Secret, or a `secret` payload, a bare mask counts too. */
 export function refuseStoredMask(payload: Json | undefined, { secret }: { secret: boolean }): void {
   if (typeof payload === 'object' && payload !== null) {
-    for (const item of Object.values(payload))
+    for (const item of Object.values(payload)) {
       refuseStoredMask(item, { secret: secret || stringAt(payload, 'kind') === 'Secret' });
+    }
   } else if (
     typeof payload === 'string' &&
     (holdsRedaction(payload) || (secret && [MASK, MASK_IN_BASE64].includes(payload.trim())))

@@ -42,8 +42,9 @@ function parseTerm(text: string): Term {
 /** A path such as `metadata.name`, `.spec.containers[0].image` or `{.status.phase}`. */
 export function parsePath(text: string): Step[] {
   const { path, rest } = readPath(text.trim().replace(/^\{(.*)\}$/s, '$1'));
-  if (path.length === 0 || rest)
+  if (path.length === 0 || rest) {
     throw new InputError(`"${text.slice(0, 100)}" is not a field path. Write one such as metadata.name.`);
+  }
   return path;
 }
 

@@ -75,8 +75,9 @@ export function parseKubectl(tokens: readonly string[], leeway: Leeway): Kubectl
     );
   }
   const namespaces = new Set(flagValues(command, 'namespace').map(checkNamespace));
-  if (namespaces.size > 1)
+  if (namespaces.size > 1) {
     throw new InputError(`Refusing to run with several namespaces: ${[...namespaces].join(', ')}. Give one.`);
+  }
   [...flagValues(command, 'selector'), ...flagValues(command, 'field-selector')].forEach(checkSelector);
   // Once more, as parsed: a `--` that was only a flag's value ended the first scan early.
   refuseDeniedFlags(

@@ -53,8 +53,9 @@ export function judgesObjects(limits: Limits): boolean {
 function namespaceObjection(allowed: string[], action: Action): string | undefined {
   const limit = `ALLOWED_NAMESPACES limits this server to: ${allowed.join(', ')}.`;
   const namespace = homeNamespace(action);
-  if (isWriteVerb(action.verb) && !(action.type.namespaced && namespace))
+  if (isWriteVerb(action.verb) && !(action.type.namespaced && namespace)) {
     return `it is a cluster-wide write, and ${limit}`;
+  }
   if (!liesInNamespace(action.type)) return undefined;
   return (namespace === undefined ? allowed.includes('*') : matchesAnyCase(allowed, namespace)) ? undefined : limit;
 }
@@ -65,8 +66,9 @@ export function judge(limits: Limits, asker: Asker, action: Action): Verdict {
     rule,
     reason: `${describeAction(action)} is not allowed: ${why}`,
   });
-  if (changesNothing(asker.effect) && changesCluster(action))
+  if (changesNothing(asker.effect) && changesCluster(action)) {
     return deny('read-only tool', `${asker.tool} is read-only.`);
+  }
 
   const objection = limits.namespaces && namespaceObjection(limits.namespaces, action);
   if (objection) return deny('ALLOWED_NAMESPACES', objection);

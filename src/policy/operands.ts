@@ -28,7 +28,8 @@ export function splitEdits(operands: readonly string[], isEdit: RegExp): [object
   const firstEdit = operands.findIndex((operand) => isEdit.test(operand));
   if (firstEdit < 0) return [[...operands], []];
   const edits = operands.slice(firstEdit);
-  if (!edits.every((edit) => isEdit.test(edit)))
+  if (!edits.every((edit) => isEdit.test(edit))) {
     throw new InputError('Name all the objects before the key=value pairs.');
+  }
   return [operands.slice(0, firstEdit), edits];
 }

@@ -1,6 +1,6 @@
 import { Host } from '../cluster/host.ts';
-import { readPolicyFile } from '../config/policy-file.ts';
 import { expandHome } from '../config/kubeconfig-source.ts';
+import { readPolicyFile } from '../config/policy-file.ts';
 import type { Settings } from '../config/settings.ts';
 import { AuditLog } from '../observe/audit.ts';
 import { NO_OBSERVER, type Observer } from '../observe/observer.ts';
@@ -24,8 +24,9 @@ export interface App {
 /** Throws a ConfigError for any malformed setting, so that a mistake never turns into a missing limit. */
 export function createApp(settings: Settings, environment: NodeJS.ProcessEnv, observer: Observer = NO_OBSERVER): App {
   const policy = settings.POLICY_FILE ? readPolicyFile(expandHome(settings.POLICY_FILE)) : undefined;
-  for (const [index, rule] of (policy?.rules ?? []).entries())
+  for (const [index, rule] of (policy?.rules ?? []).entries()) {
     requireKnownTools(`POLICY_FILE, at rules[${index}].tools,`, rule.tools, TOOLS);
+  }
   const tools = enabledTools(settings, TOOLS);
   const host = new Host(settings, limitsFrom(settings, policy), environment);
   host.contexts.kubeconfig.read();

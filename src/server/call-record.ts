@@ -33,9 +33,11 @@ export class CallRecord {
   allowed(actions: Action[], rule: string | undefined): void {
     const writes = actions.some(changesCluster);
     if (writes || !this.confirmed) this.rule = rule ?? this.rule;
-    for (const action of actions)
-      if (writes || this.actions.size < ACTIONS_RECORDED)
+    for (const action of actions) {
+      if (writes || this.actions.size < ACTIONS_RECORDED) {
         this.actions.add(describeAction(action) + (action.dryRun ? ' (dry run)' : ''));
+      }
+    }
     if (!writes) return;
     try {
       this.audit.write(this.entry({ outcome: 'started' }));

@@ -4,9 +4,9 @@ import { clusterFor } from '../cluster/cluster.ts';
 import type { Question, Supervisor } from '../cluster/gate.ts';
 import { CallError, ConfigError, messageOf, Refusal } from '../errors.ts';
 import { isObject, type JsonObject, stringAt } from '../json.ts';
-import { recordedArguments } from '../observe/recorded-arguments.ts';
 import { log } from '../observe/log.ts';
 import { type CallTrace, NO_OBSERVER, type ObservedCall } from '../observe/observer.ts';
+import { recordedArguments } from '../observe/recorded-arguments.ts';
 import { redactText } from '../output/redact.ts';
 import { type Rendered, render } from '../output/render.ts';
 import { type Reply, text } from '../output/reply.ts';
@@ -92,13 +92,15 @@ class Run {
 
   private async execute(enabledAs: string): Promise<Reply> {
     const { app, tool, incoming, deadline } = this;
-    if (!tool)
+    if (!tool) {
       throw new Unavailable(
         'unknown tool',
         `there is no tool "${incoming.name.slice(0, 80)}". Unknown tools are not allowed; list the tools to see them.`,
       );
-    if (!app.tools.some(({ name }) => name === enabledAs))
+    }
+    if (!app.tools.some(({ name }) => name === enabledAs)) {
       throw new Unavailable('mode', `the tool "${enabledAs}" is not allowed by this server's mode.`);
+    }
 
     const input = (this.input = normalizeArguments(tool, incoming.arguments));
     const run = validated(tool, input);
@@ -144,11 +146,13 @@ class Run {
     if (!policy) return;
     const { context } = this.place();
     const ruling = ruleOnCall(policy, { tool, caller: this.incoming.caller.name, context });
-    if (ruling?.effect === 'deny')
+    if (ruling?.effect === 'deny') {
       throw new Refusal(ruling.rule, `${tool} is not allowed here: the policy rule "${ruling.rule}" denies it.`);
+    }
     // A tool that takes a context reaches the gate, which asks with the objects in the question.
-    if (ruling?.effect === 'confirm' && !(this.tool && 'context' in this.tool.schema.shape))
+    if (ruling?.effect === 'confirm' && !(this.tool && 'context' in this.tool.schema.shape)) {
       supervisor.confirm({ rule: ruling.rule, context: context ?? 'none', actions: [], detail: '', fingerprint: '' });
+    }
   }
 
   /** The call's context and namespace, as far as they can be told. A call may fail on exactly that. */
@@ -184,8 +188,9 @@ class Run {
 
   private failureReply(error: unknown): Reply {
     if (error instanceof ConfirmationNeeded || error instanceof Unavailable) return text(this.clean(error.message));
-    if (!(error instanceof CallError || error instanceof ConfigError))
+    if (!(error instanceof CallError || error instanceof ConfigError)) {
       log(this.clean(`${this.incoming.name} failed: ${error instanceof Error ? error.stack : messageOf(error)}`));
+    }
     const known = error instanceof Error ? error : new Error(messageOf(error));
     return this.tool?.failure?.(known) ?? text(known.message);
   }

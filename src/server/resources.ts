@@ -56,10 +56,11 @@ export const readResource = defineTool({
         }
       }
     }
-    if (objects.length < total)
+    if (objects.length < total) {
       cluster.note(
         `[truncated: ${objects.length} of ${total} ${resourceType} are shown. kubectl_get pages through them all with continue.]`,
       );
+    }
     return data(objects, { more: 'kubectl_get with jq gets one part.' });
   },
 });

@@ -106,11 +106,12 @@ export function createServer(app: App, caller: Caller): Server {
   }));
   server.setRequestHandler('resources/read', async ({ params: { uri } }, context) => {
     const wanted = parseResourceUri(uri);
-    if (!wanted)
+    if (!wanted) {
       throw new ResourceNotFoundError(
         uri,
         `Resource not found. The resources are: ${RESOURCES.map((each) => each.uri).join(', ')}.`,
       );
+    }
     const outcome = await runPipeline(
       app,
       readResource,
@@ -132,11 +133,12 @@ export function createServer(app: App, caller: Caller): Server {
   server.setRequestHandler('prompts/list', () => ({ prompts: [DIAGNOSE_PROMPT] }));
   server.setRequestHandler('prompts/get', ({ params }) => {
     const { keyword, namespace } = params.arguments ?? {};
-    if (params.name !== DIAGNOSE_PROMPT.name)
+    if (params.name !== DIAGNOSE_PROMPT.name) {
       throw new ProtocolError(
         ProtocolErrorCode.InvalidParams,
         `Unknown prompt. The only one is ${DIAGNOSE_PROMPT.name}.`,
       );
+    }
     if (!keyword?.trim()) throw new ProtocolError(ProtocolErrorCode.InvalidParams, 'The argument keyword is required.');
     const text = diagnosePromptText(keyword, namespace || 'all', offers('diagnose'));
     return { messages: [{ role: 'user', content: { type: 'text', text } }] };

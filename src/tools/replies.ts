@@ -1,4 +1,4 @@
-import type { Printed } from '../cluster/printing.ts';
+import type { Printed } from '../cluster/kubectl/printing.ts';
 import { hasReason, InputError } from '../errors.ts';
 import { data, type Reply, text } from '../output/reply.ts';
 

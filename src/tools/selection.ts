@@ -41,8 +41,12 @@ export async function* selectChunks(cluster: Cluster, listing: Listing, options:
   try {
     yield* ours.length > 0 ? filteredHere(cluster, listing, forServer, ours) : listing.chunks(forServer);
   } catch (error) {
-    if (!hasReason(error, 'BadRequest') || !/field label not supported|not a known field selector/.test(error.message))
+    if (
+      !hasReason(error, 'BadRequest') ||
+      !/field label not supported|not a known field selector/.test(error.message)
+    ) {
       throw error;
+    }
     yield* filteredHere(cluster, listing, { ...options, fieldSelector: undefined }, terms, error);
   }
 }
@@ -55,8 +59,9 @@ export async function selectObjects(
 ): Promise<KubeObject[]> {
   const objects: KubeObject[] = [];
   for (const listing of await cluster.reads.listings(types, scope)) {
-    for await (const { entries } of selectChunks(cluster, listing, options))
+    for await (const { entries } of selectChunks(cluster, listing, options)) {
       objects.push(...entries.map(({ object }) => object));
+    }
   }
   return objects;
 }

@@ -1,5 +1,5 @@
 import { setFlagsFromString } from 'node:v8';
-import { serveStdio } from '@modelcontextprotocol/server/stdio';
+import { serveStdio, StdioServerTransport } from '@modelcontextprotocol/server/stdio';
 import { log } from '../observe/log.ts';
 import type { App } from '../server/app.ts';
 import { createServer } from '../server/server.ts';
@@ -10,6 +10,9 @@ import { createServer } from '../server/server.ts';
  */
 const SMALL_AND_QUICK = '--semi-space-growth-factor=1 --optimize-for-size --always-sparkplug';
 
+/** A larger one ends the connection, so this lies far above the size at which a call gets a clear error. */
+const LARGEST_MESSAGE = 64_000_000;
+
 /** A running transport. */
 export interface Serving {
   /** Stops taking calls. It resolves when the process may exit. */
@@ -18,6 +21,7 @@ export interface Serving {
 
 export function serveOverStdio(app: App, onClientGone: () => void): Serving {
   const handle = serveStdio(() => createServer(app, { remote: false }), {
+    transport: new StdioServerTransport(process.stdin, process.stdout, { maxBufferSize: LARGEST_MESSAGE }),
     onerror: (error) => log(`protocol error: ${error.name}`),
   });
   process.stdin.on('end', onClientGone).on('close', onClientGone).on('pause', onClientGone);

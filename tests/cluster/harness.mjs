@@ -26,8 +26,9 @@ export async function freePort() {
 }
 
 function obstacle() {
-  if (process.platform !== 'linux' || process.getuid() !== 0)
+  if (process.platform !== 'linux' || process.getuid() !== 0) {
     return 'The built-in cluster runs only on Linux, as root.';
+  }
   const needed = existsSync(path.join(TOOLS, 'k8s/bin/kubelet')) ? ['apt-get'] : ['apt-get', 'micromamba'];
   const missing = needed.find((program) => spawnSync(program, ['--version']).error);
   return (
@@ -43,8 +44,9 @@ function obstacle() {
  */
 export async function startCluster() {
   const { TEST_KUBECONFIG, TEST_HELM3, CLUSTER_STATE, PATH } = process.env;
-  if (TEST_KUBECONFIG)
+  if (TEST_KUBECONFIG) {
     return { kubeconfig: path.resolve(TEST_KUBECONFIG), path: PATH, helm3: TEST_HELM3, stop: () => {} };
+  }
   const problem = obstacle();
   if (problem) throw new Error(`${problem}\n${ELSEWHERE}`);
 

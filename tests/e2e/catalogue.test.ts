@@ -51,8 +51,9 @@ describe('the tool list', () => {
     const check = (schema, where) => {
       expect(typeof schema.type, where).toBe('string');
       if (schema.type === 'array') check(schema.items, where);
-      if (schema.type === 'object')
+      if (schema.type === 'object') {
         for (const [key, property] of Object.entries(schema.properties)) check(property, `${where}.${key}`);
+      }
     };
     for (const { name, inputSchema } of tools) check(inputSchema, name);
     expect(JSON.stringify(tools)).not.toMatch(/"(anyOf|oneOf|allOf|\$ref)"/);
@@ -122,6 +123,7 @@ describe('arguments', () => {
         })
       ).items,
     ).toHaveLength(1);
+    expect(await server.error('kubectl_apply', { manifest: '#'.repeat(11_000_000) })).toContain('longer than');
     expect(await server.error('kubectl_get', nulls)).toContain('resourceType is required');
     expect(await server.error('kubectl_get', { resourceType: 'pods', limit: 'many' })).toContain(
       'Invalid argument limit',

@@ -28,8 +28,9 @@ async function render(values, helm = 'helm') {
 describe.each(['helm', cluster.helm3].filter(Boolean))('every value, with %s', (helm) => {
   test('takes effect', async () => {
     const { objects, one, pod, container, env, rules } = await render(EVERY_VALUE, helm);
-    for (const { metadata } of [...objects, pod])
+    for (const { metadata } of [...objects, pod]) {
       expect(metadata).toMatchObject({ labels: { team: 'platform' }, annotations: { owner: 'ops' } });
+    }
     expect(one('Deployment').metadata).toMatchObject({ name: 'gate', labels: { 'app.kubernetes.io/name': 'short' } });
     expect(one('Deployment').spec.replicas).toBeUndefined();
     expect(pod.metadata).toMatchObject({ labels: { tier: 'tools' }, annotations: { scrape: 'no' } });

@@ -34,8 +34,9 @@ describe.each([false, true])('with revision 2026-07-28: %s', (modern) => {
     for (const part of [
       `context ${credentials().context}`,
       ...members.map((name) => `delete configmaps/${name} in namespace ${namespace}`),
-    ])
+    ]) {
       expect(server.questions[0]).toContain(part);
+    }
     expect(await names(namespace, 'cm')).not.toContain(members[0]);
   });
 

@@ -91,10 +91,11 @@ describe('kubectl_logs', () => {
         namespace,
         logs: Object.fromEntries(own.map((name) => [name, `I am ${name}\n`])),
       });
-    for (const resourceType of ['pod', 'pods'])
+    for (const resourceType of ['pod', 'pods']) {
       expect((await logs({ resourceType, name: 'ignored', labelSelector: 'app=web' })).logs).toEqual({
         web: '1\n2\n3\n',
       });
+    }
     expect((await logs({ labelSelector: 'app=web', container: 'absent' })).logs.web).toMatch(/^Error:/);
     expect((await logs({ labelSelector: 'app=none' })).message).toMatch(/^No pods found/);
   });

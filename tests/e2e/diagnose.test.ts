@@ -92,8 +92,15 @@ describe('what it may not read', () => {
     const limited = await connect({ KUBECONFIG: account.kubeconfig });
     const { findings, notChecked, text } = await diagnosis(limited, {});
     const gaps = notChecked.find((gap) => gap.startsWith('RBAC forbids it: '));
-    for (const what of ['Secret mailer', 'Service storefront-v2', 'StorageClass fast-ssd', 'logs of migrate', 'nodes'])
+    for (const what of [
+      'Secret mailer',
+      'Service storefront-v2',
+      'StorageClass fast-ssd',
+      'logs of migrate',
+      'nodes',
+    ]) {
       expect(gaps).toContain(what);
+    }
     expect(text).toContain(`Not checked, because ${gaps}`);
     expect(text).not.toContain('does not exist');
     // The kubelet's own word needs no right to Secrets.

@@ -40,8 +40,9 @@ test('every client configuration starts a server that reads the cluster', async 
 
 test('the calls work', async () => {
   const server = await connect();
-  for (const call of examples('docs/calls.md', 'json').map((block) => JSON.parse(block)))
+  for (const call of examples('docs/calls.md', 'json').map((block) => JSON.parse(block))) {
     expect(await server.text(call.name, call.arguments)).not.toBe('');
+  }
 });
 
 test('the policy does what its rules are named for', async () => {

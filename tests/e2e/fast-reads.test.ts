@@ -1,8 +1,8 @@
 import { rmSync } from 'node:fs';
-import path from 'node:path';
 import { request } from 'node:http';
+import path from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { BUILT_IN_TYPES } from '../../src/cluster/resource-types.ts';
+import { BUILT_IN_TYPES } from '../../src/cluster/api/resource-types.ts';
 import { apiVersionOf } from '../../src/kubernetes.ts';
 import {
   apply,

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import path from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { CONNECTION_FLAGS } from '../../src/policy/denied-flags.ts';
 import { flagTable } from '../../src/policy/argv.ts';
+import { CONNECTION_FLAGS } from '../../src/policy/denied-flags.ts';
+import { refuseDeniedFlags } from '../../src/policy/denied-flags.ts';
 import { GLOBAL_FLAGS, KUBECTL_COMMANDS } from '../../src/policy/kubectl-commands.ts';
 import { parseKubectl } from '../../src/policy/kubectl-parser.ts';
-import { refuseDeniedFlags } from '../../src/policy/denied-flags.ts';
 import {
   apply,
   cluster,
@@ -246,7 +246,9 @@ test("the scanner denies each of the real helm's flags that redirect it, run a p
   ];
   const risky = helps.flatMap((help) => help.match(/(?<=^ +)--(kube|post-renderer|set-file|re\w+-config)[\w-]*/gm));
   expect(risky.length).toBeGreaterThan(10);
-  for (const flag of risky)
-    for (const spelled of [flag, `${flag}=x`, `--${flag.slice(2).replaceAll('-', '_')}`])
+  for (const flag of risky) {
+    for (const spelled of [flag, `${flag}=x`, `--${flag.slice(2).replaceAll('-', '_')}`]) {
       expect(() => refuseDeniedFlags([spelled], 'none'), spelled).toThrow('Refusing to run');
+    }
+  }
 });

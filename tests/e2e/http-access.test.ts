@@ -50,8 +50,9 @@ describe.each(ROUTES)('%s', (route, body) => {
 });
 
 test.each([TOKEN, 'token-of-ci'])('%s is accepted in either header', async (token) => {
-  for (const headers of [{ 'X-MCP-AUTH': token }, { Authorization: `bearer ${token}` }])
+  for (const headers of [{ 'X-MCP-AUTH': token }, { Authorization: `bearer ${token}` }]) {
     expect((await server.post(PING, { token: null, headers })).status).toBe(200);
+  }
 });
 
 test('a stranger is refused before the body has arrived', async () => {

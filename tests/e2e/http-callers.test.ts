@@ -98,18 +98,24 @@ describe('a token with an identity', () => {
     const lax = await startHttp({ MCP_AUTH_TOKEN_FILE, ALLOW_KUBECTL_UNSAFE_FLAGS: 'true' });
     const { error } = await lax.connect('legacy', { token: 'token-of-dev' });
     const list = { command: 'get', resourceType: 'configmaps', namespace: foreign };
-    for (const choice of [{ flags: { as: 'admin' } }, { args: ['--as-group', 'system:masters'] }, { args: ['--as='] }])
+    for (const choice of [
+      { flags: { as: 'admin' } },
+      { args: ['--as-group', 'system:masters'] },
+      { args: ['--as='] },
+    ]) {
       expect(await error('kubectl_generic', { ...list, ...choice })).toContain('Refusing to run');
+    }
     expect(await error('kubectl_get', { ...settings, as: 'admin' })).toMatch(/unknown/i);
   });
 });
 
 test('the audit log names the caller and the user, and no token', async () => {
   const name = unique('audited');
-  for (const token of ['token-of-dev', 'token-of-ci', TOKEN])
+  for (const token of ['token-of-dev', 'token-of-ci', TOKEN]) {
     await (
       await server.connect('legacy', { token })
     ).call('kubectl_get', { resourceType: 'pod', name, namespace: own });
+  }
   const log = readFileSync(auditLog, 'utf8');
   const entries = log.split('\n').flatMap((line) => (line.includes(name) ? JSON.parse(line) : []));
   expect(entries.map(({ caller, user }) => [caller, user])).toEqual([
@@ -149,8 +155,9 @@ test('local files and manifest URLs are refused unless ALLOWED_SOURCES names the
     ['kubectl_patch', { resourceType: 'configmap', name: 'settings', patchFile: filename }],
     ['kubectl_generic', { command: 'apply', args: ['-f', filename] }],
     ['install_helm_chart', { name: 'x', chart: path.join(sources, 'chart') }],
-  ])
+  ]) {
     expect(await error(tool, { ...args, namespace: own })).toContain('ALLOWED_SOURCES');
+  }
   await (await server.connect('legacy')).text('kubectl_apply', { filename, namespace: own });
   expect(await live(own, 'configmap', 'from-file')).toBeDefined();
 });

@@ -131,6 +131,10 @@ describe('contexts and namespaces', () => {
     expect(await whereAmI(pinned)).toBe(second);
     expect(await pinned.text('kubectl_context', { output: 'name' })).toBe(`${ARN}\n`);
     expect(await pinned.error('kubectl_get', { resourceType: 'pods', context: 'one' })).toContain('K8S_CONTEXT');
+    expect(await pinned.error('kubectl_generic', { command: 'config', subCommand: 'view' })).toContain('K8S_CONTEXT');
+    expect(await pinned.text('kubectl_generic', { command: 'config', args: ['view', '--minify'] })).not.toContain(
+      'name: one',
+    );
     expect(await pinned.error('kubectl_context', { operation: 'set', name: 'one' })).toContain('K8S_CONTEXT');
     expect(await pinned.error('kubectl_generic', { command: 'get', args: ['cm', '--context', 'one'] })).toContain(
       'Refusing to run',

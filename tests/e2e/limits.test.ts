@@ -54,8 +54,9 @@ describe('ALLOWED_NAMESPACES', () => {
       `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  <<: {namespace: ${outside}}\n  name: stray\n`,
     ];
     for (const manifest of manifests) {
-      for (const tool of ['kubectl_apply', 'kubectl_create', 'kubectl_delete', 'kubectl_diff'])
+      for (const tool of ['kubectl_apply', 'kubectl_create', 'kubectl_delete', 'kubectl_diff']) {
         expect(await server.error(tool, { manifest })).toContain('ALLOWED_NAMESPACES');
+      }
       expect(await server.error(...generic('apply', '-f', writeFile('m.yaml', manifest)))).toContain(
         'ALLOWED_NAMESPACES',
       );
@@ -75,8 +76,9 @@ describe('ALLOWED_NAMESPACES', () => {
     expect(await server.error(...generic('rollout', '-n', outside, 'restart', 'deploy/x'))).toContain(
       'ALLOWED_NAMESPACES',
     );
-    for (const decoy of ['--help=false', '-h=0'])
+    for (const decoy of ['--help=false', '-h=0']) {
       expect(await server.text(...generic('delete', 'cm', 'shared', '-n', outside, decoy))).toContain('Usage');
+    }
     expect(await server.error('kubectl_get', { resourceType: 'ns', name: outside })).toContain('ALLOWED_NAMESPACES');
     await expect(server.client.readResource({ uri: `k8s://${outside}/pods` })).rejects.toThrow('ALLOWED_NAMESPACES');
     expect(await live(outside, 'cm', 'shared')).toBeDefined();
@@ -99,12 +101,13 @@ describe('ALLOWED_NAMESPACES', () => {
       await server.text(...generic('events', '-A')),
       json(await server.client.readResource({ uri: 'k8s://namespaces' })),
     ];
-    for (const reply of replies)
+    for (const reply of replies) {
       expect([reply.includes(one), reply.includes(two), reply.includes(outside)], reply.slice(0, 300)).toEqual([
         true,
         true,
         false,
       ]);
+    }
   });
 
   test('that works for an account whose RBAC covers only those', async () => {
@@ -185,12 +188,14 @@ describe('ALLOWED_SOURCES', () => {
     ];
     const server = await connect({ TMPDIR, K8S_NAMESPACE: one }, { cwd });
     const { url } = await serveFiles({ '/m.json': manifest });
-    for (const filename of ['m.json', path.join(TMPDIR, 'm.json'), `${url}/m.json`])
+    for (const filename of ['m.json', path.join(TMPDIR, 'm.json'), `${url}/m.json`]) {
       await server.text('kubectl_apply', { filename });
+    }
     const link = path.join(TMPDIR, 'linked/link.json');
     symlinkSync(elsewhere, link);
-    for (const call of [elsewhere, path.relative(cwd, elsewhere), link].flatMap(everyReader))
+    for (const call of [elsewhere, path.relative(cwd, elsewhere), link].flatMap(everyReader)) {
       expect(await server.error(...call), json(call)).toContain('is not allowed');
+    }
     expect(await server.error('kubectl_apply', { filename: `file://${elsewhere}` })).toContain('Refusing to run');
     const kustomization = writeFiles({ 'kustomization.yaml': `resources: [${path.dirname(elsewhere)}]` });
     expect(
@@ -217,8 +222,9 @@ describe('ALLOWED_SOURCES', () => {
     }
     expect(await server.error('install_helm_chart', { name: 'x', chart: chart() })).toContain('ALLOWED_SOURCES');
     expect(files.connections()).toBe(0);
-    for (const filename of [`${folder}/deploy/m.json`, `${files.url}/good/m.json`])
+    for (const filename of [`${folder}/deploy/m.json`, `${files.url}/good/m.json`]) {
       await server.text('kubectl_apply', { filename });
+    }
   });
 
   test("whatever it says, the server's own credentials cannot be read", async () => {
@@ -230,8 +236,9 @@ describe('ALLOWED_SOURCES', () => {
     const hardLink = path.join(temporaryFolder(), 'innocent.yaml');
     linkSync(KUBECONFIG, hardLink);
     const server = await connect({ KUBECONFIG, ALLOWED_SOURCES: '*' });
-    for (const call of [KUBECONFIG, key, hardLink].flatMap(everyReader))
+    for (const call of [KUBECONFIG, key, hardLink].flatMap(everyReader)) {
       expect(await server.error(...call), json(call)).toContain('credentials');
+    }
     expect(await server.error('install_helm_chart', { name: 'x', chart: chart(), valuesFile: KUBECONFIG })).toContain(
       'credentials',
     );

@@ -38,8 +38,9 @@ async function copyOfCheckout() {
     '--others',
     '--exclude-standard',
   );
-  for (const file of files.split('\0'))
+  for (const file of files.split('\0')) {
     if (file && existsSync(path.join(CHECKOUT, file))) cpSync(path.join(CHECKOUT, file), path.join(copy, file));
+  }
   return copy;
 }
 
@@ -91,8 +92,9 @@ describe('the tarball', () => {
       expect(licences).toContain(`\n${name}\n`);
       expect(licences).toContain(readFileSync(path.join(CHECKOUT, 'node_modules', name, 'LICENSE'), 'utf8').trim());
     }
-    for (const part of ['@cfworker/json-schema', 'jq is copyright', 'decNumber', 'Oniguruma LICENSE', 'Emscripten'])
+    for (const part of ['@cfworker/json-schema', 'jq is copyright', 'decNumber', 'Oniguruma LICENSE', 'Emscripten']) {
       expect(licences).toContain(part);
+    }
   });
 });
 

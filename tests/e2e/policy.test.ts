@@ -213,8 +213,9 @@ describe('the examples', () => {
       exec,
       ['kubectl_scale', { name: 'api', replicas: 1 }],
       ['kubectl_delete', { resourceType: 'deploy', name: 'api' }],
-    ])
+    ]) {
       expect(await server.error(...call)).toContain('default');
+    }
   });
 
   test("a team's namespaces", async () => {
@@ -236,8 +237,9 @@ describe('the examples', () => {
       KUBECONFIG: writeFile('config', kubeconfigOf({ production: {}, staging: {} })),
     });
     await server.text(exec[0], { ...exec[1], context: 'staging' });
-    for (const call of [exec, generic('exec deploy/api -- true'), generic('debug shell --image=busybox')])
+    for (const call of [exec, generic('exec deploy/api -- true'), generic('debug shell --image=busybox')]) {
       expect(await server.error(...call)).toContain('default');
+    }
     expect(await server.error('kubectl_delete', { resourceType: 'pvc', name: 'x', context: 'staging' })).toContain(
       'ask before losing data',
     );

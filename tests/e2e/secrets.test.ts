@@ -81,8 +81,9 @@ test('no reply of any tool holds a planted Secret', { timeout: 300_000 }, async 
         [{}, ...choices].map((choice) => JSON.stringify({ ...calls[name], ...known(aim), ...choice })),
       ),
     );
-    for (const input of inputs)
+    for (const input of inputs) {
       expect(await everythingFrom(name, JSON.parse(input)), `${name} ${input}`).not.toMatch(LEAK);
+    }
     tried += inputs.size;
   }
   expect(tried).toBeGreaterThan(80);
@@ -103,8 +104,9 @@ describe('reads', () => {
           await server.text('kubectl_get', { namespace, resourceType, jq: '.', output: format }),
           await server.text('kubectl_generic', { namespace, command: 'get', resourceType, outputFormat: format }),
         ];
-        for (const reply of replies)
+        for (const reply of replies) {
           expect([reply.includes(mask), reply.includes('team-a'), LEAK.test(reply)]).toEqual([true, true, false]);
+        }
       }
     },
   );
@@ -287,8 +289,9 @@ describe('writes', () => {
       generic('patch', 'secret', 'made', '-p', JSON.stringify({ stringData: { again: CANARY } }), '-o', 'json'),
       ['kubectl_generic', { namespace, command: 'get', resourceType: 'pods', flags: { token: CANARY } }],
     ];
-    for (const [name, input] of calls)
+    for (const [name, input] of calls) {
       expect(await everythingFrom(name, input), JSON.stringify(input)).not.toMatch(LEAK);
+    }
     expect([await stored('made'), await stored('literal')]).toEqual([CANARY, CANARY]);
     expect(atob((await live(namespace, 'secret', 'pull')).data['.dockerconfigjson'])).toContain(CANARY);
   });
@@ -335,7 +338,10 @@ describe('writes', () => {
         'Log in with {{ .Values.connection }}{{ if .Values.explode }}{{ fail .Values.db.password }}{{ end }}',
     });
     const release = { namespace, name: 'vault' };
-    const values = { connection: CANARY, db: { password: `${CANARY}-db`, host: 'db.internal' } };
+    const values = {
+      connection: CANARY,
+      db: { alias: 'repeated-later', password: `${CANARY}-db`, token: 'repeated-later', host: 'db.internal' },
+    };
     await server.json('install_helm_chart', { ...release, chart: folder, values });
     const calls = [
       ...['list', 'status', 'values', 'history', 'manifest'].map((view) => [
@@ -347,11 +353,12 @@ describe('writes', () => {
       ['upgrade_helm_chart', { ...release, chart: folder, values: { explode: true } }],
       ['kubectl_get', { namespace, resourceType: 'secret', name: 'sh.helm.release.v1.vault.v1' }],
     ];
-    for (const [name, input] of calls)
+    for (const [name, input] of calls) {
       expect(await everythingFrom(name, input), JSON.stringify(input)).not.toMatch(LEAK);
+    }
     expect((await server.json('inspect_helm_release', { ...release, view: 'values' })).values).toEqual({
       connection: '***',
-      db: { password: '***', host: 'db.internal' },
+      db: { alias: '***', password: '***', token: '***', host: 'db.internal' },
     });
   });
 });

@@ -134,6 +134,17 @@ describe('jq', () => {
     expect(await server.error(...jq('import "/etc/passwd" as $file; $file'))).toContain('module not found');
   });
 
+  test('is stopped when it takes too much memory', async () => {
+    expect(
+      await server.error('kubectl_get', {
+        namespace,
+        resourceType: 'cm',
+        name: 'first',
+        jq: '[limit(100; repeat("x" * 20000000))] | map(. + "y") | length',
+      }),
+    ).toContain('too much memory');
+  });
+
   test('is stopped when it never ends, and the server answers meanwhile', async () => {
     const endless = server.error(...jq('last(repeat(1))'));
     expect(await Promise.race([endless, server.text('ping')])).toBe('');

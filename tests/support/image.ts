@@ -22,8 +22,9 @@ async function fillFolder(root) {
     for (const library of (await run('ldd', [program])).stdout.match(/\/\S+/g) ?? []) copy(library, library);
   }
   for (const entry of ['dist', 'package.json']) copy(path.join(CHECKOUT, entry), `opt/kubegate/${entry}`);
-  for (const folder of ['etc', 'home/node', 'run', 'tmp', 'usr/local/bin', 'var'])
+  for (const folder of ['etc', 'home/node', 'run', 'tmp', 'usr/local/bin', 'var']) {
     mkdirSync(path.join(root, folder), { recursive: true });
+  }
   const links = { bin: 'usr/bin', 'var/run': '/run', 'usr/local/bin/kubegate': '/opt/kubegate/dist/index.js' };
   for (const [link, target] of Object.entries(links)) symlinkSync(target, path.join(root, link));
   writeFileSync(path.join(root, 'etc/passwd'), 'node:x:1000:1000::/home/node:/bin/sh\n');

@@ -17,10 +17,11 @@ export function newClient({ modern = false, onQuestion } = {}) {
   const client = modern
     ? new ModernClient(info, { capabilities, versionNegotiation: { mode: { pin: '2026-07-28' } } })
     : new Client(info, { capabilities });
-  if (onQuestion)
+  if (onQuestion) {
     client.setRequestHandler(modern ? 'elicitation/create' : ElicitRequestSchema, ({ params }) =>
       onQuestion(params.message),
     );
+  }
   return client;
 }
 

@@ -106,8 +106,9 @@ describe('the flag scanner', () => {
 
   test('a "--" that is the value of a flag hides nothing', () => {
     for (const leeway of ['none', 'same cluster']) {
-      for (const flag of ['--server=x', '--context=x', '--kubeconfig=x'])
+      for (const flag of ['--server=x', '--context=x', '--kubeconfig=x']) {
         expect(() => parseKubectl(['exec', '-c', '--', flag, 'pod'], leeway)).toThrow('Refusing to run');
+      }
     }
   });
 
@@ -154,8 +155,9 @@ test('operands give types and names', () => {
     { type: 'svc', name: 'a' },
   ]);
   expect(parseReferences(['clusterrole/system:node'])).toEqual([{ type: 'clusterrole', name: 'system:node' }]);
-  for (const operands of [['pods,', 'svc'], ['pods', ',secrets'], ['pod/a', 'b'], ['pod/a/b'], ['pod/']])
+  for (const operands of [['pods,', 'svc'], ['pods', ',secrets'], ['pod/a', 'b'], ['pod/a/b'], ['pod/']]) {
     expect(() => parseReferences(operands)).toThrow(CallError);
+  }
 });
 
 test('an accepted name or namespace stays one segment of a URL path', () => {

@@ -77,8 +77,9 @@ test('JSON keeps every 64-bit integer, and digits inside strings', () => {
 });
 
 test('YAML quotes the strings that kubectl would read as something else', () => {
-  for (const word of ['on', 'No', 'y', '0644', '1e3', '1_000', '~', '2026-01-01', '0x1f', '0o7'])
+  for (const word of ['on', 'No', 'y', '0644', '1e3', '1_000', '~', '2026-01-01', '0x1f', '0o7']) {
     expect(toYaml({ a: word })).toBe(`a: '${word}'\n`);
+  }
 });
 
 test('a printed table reads back', () => {

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import fc from 'fast-check';
 import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
-import { BUILT_IN_TYPES } from '../../src/cluster/resource-types.ts';
+import { BUILT_IN_TYPES } from '../../src/cluster/api/resource-types.ts';
 import { readPolicyFile } from '../../src/config/policy-file.ts';
 import { matchesGlob } from '../../src/policy/glob.ts';
 import { judge } from '../../src/policy/limits.ts';

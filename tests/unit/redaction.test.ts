@@ -211,8 +211,9 @@ test('the audit log keeps what was done and drops what may be secret', () => {
         { command: ['mysql', `-p${value}`, '--password', value, `PGPASSWORD=${value} psql`, `curl -u a:${value}`] },
         { fieldSelector: `.data.a=${value}`, repo: `https://a:${value}@charts` },
       ];
-      for (const input of inputs)
+      for (const input of inputs) {
         expect(JSON.stringify(recordedArguments(input, ['manifest'], undefined))).not.toContain(value);
+      }
     }),
   );
 });

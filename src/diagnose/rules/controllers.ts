@@ -26,8 +26,9 @@ function lacksPods(controller: KubeObject): boolean {
 function refusalOf(snapshot: Snapshot, controller: KubeObject): string | undefined {
   if (deletedAt(controller)) return undefined;
   // A Deployment repeats its ReplicaSet's condition, which matters where ReplicaSets cannot be read.
-  if (controller.kind === 'ReplicaSet' || controller.kind === 'Deployment')
+  if (controller.kind === 'ReplicaSet' || controller.kind === 'Deployment') {
     return conditionOf(controller, 'ReplicaFailure', 'True')?.message;
+  }
   const event = lacksPods(controller) ? snapshot.lastEvent(controller, /^FailedCreate/) : undefined;
   const isOvertaken = snapshot
     .childrenOf(controller, 'Pod')

@@ -57,8 +57,9 @@ function endingOf(subject: ContainerCase, run: Json): Ending {
     const where = limit ? `at its memory limit of ${limit}` : 'as its node ran out of memory; it has no memory limit';
     return { cause: `${who} was OOMKilled ${where}`, fix: moreMemory };
   }
-  if (reason === 'StartError' || reason === 'ContainerCannotRun')
+  if (reason === 'StartError' || reason === 'ContainerCannotRun') {
     return { cause: `${who} cannot start`, needsLastWords: true, fix: `Correct its command, mounts or image: ${edit}` };
+  }
   const probe = killingProbe(subject, stringAt(run, 'finishedAt'));
   if (probe) return probe;
   if (snapshot.lastEvent(pod, /^FailedPostStartHook/, container.name)) {

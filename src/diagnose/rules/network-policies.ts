@@ -10,8 +10,9 @@ import { selectorOf } from './services.ts';
 type Direction = 'Ingress' | 'Egress';
 
 function policiesOn(snapshot: Snapshot, pod: KubeObject, direction: Direction): KubeObject[] {
-  if (at(pod, 'spec', 'hostNetwork') === true || !snapshot.contents.isComplete('NetworkPolicy', namespaceOf(pod)))
+  if (at(pod, 'spec', 'hostNetwork') === true || !snapshot.contents.isComplete('NetworkPolicy', namespaceOf(pod))) {
     return [];
+  }
   return snapshot
     .beside(pod, 'NetworkPolicy')
     .filter((policy) => stringsAt(policy, 'spec', 'policyTypes').includes(direction))
@@ -64,8 +65,9 @@ function blockedService(snapshot: Snapshot, service: KubeObject): Finding | unde
     !at(peer, 'namespaceSelector') &&
     !at(peer, 'ipBlock') &&
     snapshot.nothingMatches(service, objectAt(peer, 'podSelector'));
-  if (open.some((rule) => arrayAt(rule, 'from').length === 0 || !arrayAt(rule, 'from').every(isNobody)))
+  if (open.some((rule) => arrayAt(rule, 'from').length === 0 || !arrayAt(rule, 'from').every(isNobody))) {
     return undefined;
+  }
 
   const peers = open
     .flatMap((rule) => arrayAt(rule, 'from'))

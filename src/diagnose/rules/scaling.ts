@@ -19,13 +19,14 @@ function missingRequest(snapshot: Snapshot, autoscaler: KubeObject, target: Kube
     const bare = containersOf(pod).find(
       ({ role, spec }) => role !== 'init container' && !at(spec, 'resources', 'requests', resource),
     );
-    if (bare)
+    if (bare) {
       return {
         severity: 'WARNING',
         cause: `it cannot compute ${resource} utilization: container ${bare.name} of ${titleOf(target)} has no ${resource} request`,
         evidence: [`utilization is a share of the request, and pod ${nameOf(pod)} has none`],
         fix: commandOn('set resources', target, '-c', bare.name, `--requests=${resource}=<amount>`),
       };
+    }
   }
   return undefined;
 }
@@ -37,13 +38,14 @@ function autoscalerFault(
 ): Explanation | undefined {
   const edit = commandOn('edit', autoscaler);
   const [lost] = snapshot.missing(scaleTargetOf(autoscaler));
-  if (lost)
+  if (lost) {
     return {
       severity: 'WARNING',
       cause: `its target ${lost.kind} ${lost.name} does not exist`,
       evidence: [`${lost.kind}s here: ${someOf(snapshot.beside(autoscaler, lost.kind).map(nameOf))}`],
       fix: `Correct scaleTargetRef: ${edit}`,
     };
+  }
   const [target] = snapshot.found(scaleTargetOf(autoscaler));
   if (target && wantedReplicas(target) === 0) return undefined;
   const unmeasurable = target && missingRequest(snapshot, autoscaler, target);

@@ -44,16 +44,18 @@ function demands({ snapshot, pod }: PodCase, message: string): string[] {
   );
   const quote = (pattern: RegExp, ...path: string[]): void => {
     const value = at(spec, ...path);
-    if (value && pattern.test(message))
+    if (value && pattern.test(message)) {
       facts.push(`${path.find((key) => key !== 'affinity')} ${JSON.stringify(value)}`);
+    }
   };
   const selector = objectAt(spec, 'nodeSelector');
-  if (message.includes('affinity/selector'))
+  if (message.includes('affinity/selector')) {
     for (const key of Object.keys(selector)) {
       const values = nodes.flatMap((node) => stringAt(labelsOf(node), key) ?? []);
       const seen = snapshot.contents.isComplete('Node') ? ` (values on nodes: ${someOf(values)})` : '';
       facts.push(`nodeSelector ${spellPairs({ [key]: selector[key] })}${seen}`);
     }
+  }
   const required = 'requiredDuringSchedulingIgnoredDuringExecution';
   quote(/affinity\/selector/, 'affinity', 'nodeAffinity', required, 'nodeSelectorTerms');
   quote(/pod affinity/, 'affinity', 'podAffinity', required);

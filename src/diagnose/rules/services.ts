@@ -117,8 +117,12 @@ function portFinding(subject: KubeObject, pods: KubeObject[]): Finding | undefin
 
 function addressFinding(snapshot: Snapshot, subject: KubeObject): Finding | undefined {
   if (stringAt(subject, 'spec', 'type') !== 'LoadBalancer') return undefined;
-  if (arrayAt(subject, 'status', 'loadBalancer', 'ingress').length + arrayAt(subject, 'spec', 'externalIPs').length > 0)
+  if (
+    arrayAt(subject, 'status', 'loadBalancer', 'ingress').length + arrayAt(subject, 'spec', 'externalIPs').length >
+    0
+  ) {
     return undefined;
+  }
   const failure = snapshot.lastEvent(subject, /^\w*Failed/);
   const age = snapshot.ageOf(subject);
   return {

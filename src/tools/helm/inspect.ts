@@ -34,11 +34,12 @@ export const inspectHelmRelease = defineTool({
 
     const { summary, values, objects } = await cluster.releases.view(name, revision);
     if (view === 'values') return data({ name, revision: summary.revision, values });
-    if (view === 'manifest')
+    if (view === 'manifest') {
       return data(
         { apiVersion: 'v1', kind: 'List', items: objects },
         { format: 'yaml', more: 'The status view names the objects; kubectl_get reads each.' },
       );
+    }
     return data({ ...summary, objects: objects.map((object) => `${stringAt(object, 'kind')}/${nameOf(object)}`) });
   },
 });

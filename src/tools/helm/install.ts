@@ -18,11 +18,13 @@ export const installHelmChart = defineTool({
   async run(input, cluster) {
     const { name, dryRun, createNamespace } = input;
     const request = { ...input, timeoutSeconds: timeoutSeconds(input.timeout) };
-    if (!input.useTemplate)
+    if (!input.useTemplate) {
       return helmReply(cluster, input, 'installed', () => cluster.helm.install(request, createNamespace));
+    }
 
-    if (input.wait)
+    if (input.wait) {
       throw new InputError('wait needs a release, which useTemplate does not record. Use kubectl_wait afterwards.');
+    }
     const applied = await cluster.helm.applyTemplate(request, createNamespace);
     return data({
       status: dryRun ? 'dry-run' : 'installed',

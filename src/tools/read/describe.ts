@@ -29,8 +29,9 @@ export const kubectlDescribe = defineTool({
       namespaces.map((namespace) => cluster.kubectl.run(['describe', resourceType, name, ...flags({ namespace })])),
     );
     const [first] = results;
-    if (!first)
+    if (!first) {
       throw new CommandError(`Error from server (NotFound): ${resourceType} "${name}" not found in any namespace`);
+    }
     const all = {
       ...first,
       stdout: results.map(({ stdout }) => stdout).join('\n\n'),

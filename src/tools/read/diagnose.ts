@@ -21,10 +21,12 @@ export const diagnose = defineTool({
     context: argument.context,
   },
   async run({ allNamespaces, keyword, labelSelector, resourceType, name }, cluster) {
-    if (!resourceType !== !name)
+    if (!resourceType !== !name) {
       throw new InputError('Give resourceType and name together, or a keyword to search by name.');
-    if (name && allNamespaces)
+    }
+    if (name && allNamespaces) {
       throw new InputError('One object lies in one namespace. Give its namespace, or a keyword with allNamespaces.');
+    }
     const object = resourceType && name ? { resourceType, name } : undefined;
     const diagnosis = await findCauses(cluster, {
       allNamespaces,

@@ -24,8 +24,9 @@ async function diffWithRevision(
   revision: number,
 ): Promise<string> {
   const workload = await cluster.reads.get(resourceType, name);
-  if (!['Deployment', 'StatefulSet', 'DaemonSet'].includes(workload.kind))
+  if (!['Deployment', 'StatefulSet', 'DaemonSet'].includes(workload.kind)) {
     throw new InputError('Only a Deployment, StatefulSet or DaemonSet has revisions.');
+  }
   const labelSelector = selectorText(objectAt(workload, 'spec', 'selector'));
   const listed = await cluster.reads.list(workload.kind === 'Deployment' ? 'replicasets' : 'controllerrevisions', {
     labelSelector,
@@ -68,8 +69,9 @@ export const kubectlDiff = defineTool({
       throw new InputError('Give exactly one thing to compare with: manifest or filename, revision, or otherContext.');
     }
     const compare = async (): Promise<string> => {
-      if (manifest ?? filename)
+      if (manifest ?? filename) {
         return cluster.kubectl.diff([manifestFlag(input), ...flags({ namespace })], { manifest });
+      }
       if (!name) throw new InputError('Give the name of the object to compare.');
       if (otherContext === undefined) return diffWithRevision(cluster, resourceType, name, revision ?? 0);
       const diff = await cluster.inspection.diffWithContext(resourceType, name, otherContext);

@@ -88,8 +88,9 @@ export const kubectlTop = defineTool({
         });
         return { name: nameOf(object), namespace: namespaceOf(object), ...figures('cpu'), ...figures('memory') };
       });
-    if (objects.some((object) => !usage.has(keyOf(object))))
+    if (objects.some((object) => !usage.has(keyOf(object)))) {
       cluster.note('null means not measured: it is not running, or has only just started.');
+    }
     return data({ source, items });
   },
 });

@@ -42,8 +42,9 @@ export const kubectlWait = defineTool({
       : ['wait', ...target, `--for=${kubectlCondition(wanted)}`];
     const focus = name ? { object: { resourceType, name } } : { labelSelector };
     const result = await explainingTimeout(cluster, focus, () => cluster.kubectl.wait(tokens, timeoutSeconds));
-    if (isRollout && result.stdout.startsWith('No resources found'))
+    if (isRollout && result.stdout.startsWith('No resources found')) {
       throw new InputError(`No ${resourceType} matches the selector ${labelSelector}.`);
+    }
     return result.stdout
       ? printed(result, { keep: 'end' })
       : text(`${resourceType} ${name ?? labelSelector}: condition met`);

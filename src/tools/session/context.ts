@@ -24,8 +24,9 @@ function listContexts({ session }: Cluster, output: string): Reply {
 
 function currentContext(cluster: Cluster, detailed: boolean): Reply {
   const contexts = cluster.session.contexts();
-  if (cluster.session.currentContext() === undefined)
+  if (cluster.session.currentContext() === undefined) {
     return data({ currentContext: null, error: 'No current context is set' });
+  }
   const current = cluster.context;
   return data(detailed ? { ...contexts.find(({ name }) => name === current) } : { currentContext: current });
 }

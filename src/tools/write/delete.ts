@@ -49,8 +49,9 @@ export const kubectlDelete = defineTool({
       timeout: `${WAIT_SECONDS + (gracePeriodSeconds ?? 0)}s`,
     });
     if (manifest ?? filename) {
-      if (name ?? labelSelector ?? fieldSelector)
+      if (name ?? labelSelector ?? fieldSelector) {
         throw new InputError('Give either a manifest, or a resourceType with a name or selectors, not both.');
+      }
       return printed(
         await cluster.kubectl.run(['delete', manifestFlag(input), ...flags({ namespace }), ...options], { manifest }),
       );

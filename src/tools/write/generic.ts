@@ -13,10 +13,11 @@ const CUSTOM_COLUMNS =
 function flagTokens(given: JsonObject): string[] {
   return Object.entries(given).flatMap(([key, value]) => {
     const name = key.replace(/^--?/, '');
-    if (!/^\w[\w-]*$/.test(name))
+    if (!/^\w[\w-]*$/.test(name)) {
       throw new InputError(
         `Refusing to run: "${key.slice(0, 40).split('=', 1).join()}" in flags is not a flag's name. Write {"name": "value"}.`,
       );
+    }
     const spell = (item: Json | undefined): string[] =>
       flags({ [name]: typeof item === 'object' && item !== null ? stringifyJson(item) : item }).map((token) =>
         name.length === 1 ? token.slice(1) : token,

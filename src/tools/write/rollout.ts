@@ -27,8 +27,9 @@ export const kubectlRollout = defineTool({
   },
   failure: failedTo('execute rollout command'),
   async run({ subCommand, resourceType, name, revision, toRevision, timeout, watch }, cluster) {
-    if (revision !== undefined && toRevision !== undefined && revision !== toRevision)
+    if (revision !== undefined && toRevision !== undefined && revision !== toRevision) {
       throw new InputError('revision and toRevision disagree. Give one.');
+    }
     const wanted = revision ?? toRevision;
     const tokens = ['rollout', subCommand, resourceType, name];
     if (subCommand === 'undo') tokens.push(...flags({ 'to-revision': wanted }));

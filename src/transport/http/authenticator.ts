@@ -67,8 +67,9 @@ export class Authenticator {
     this.revision = revision;
     this.named = [];
     const tokens = readTokenFile(this.file);
-    if (tokens.some(({ token }) => token === this.sharedToken))
+    if (tokens.some(({ token }) => token === this.sharedToken)) {
       throw new ConfigError('MCP_AUTH_TOKEN_FILE repeats MCP_AUTH_TOKEN. Give each caller a token of its own.');
+    }
     this.named = tokens.map(({ name, token, user, groups }) => ({
       digest: digestOf(token),
       caller: { remote: true, name, identity: user === undefined ? undefined : { user, groups } },

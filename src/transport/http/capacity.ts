@@ -21,8 +21,9 @@ export class Capacity {
     if (amount === 0) return () => undefined;
     if (this.whenEmpty) throw new Rejection(503, 'The server is shutting down. Try again.', { headers: RETRY_SOON });
     const share = name === undefined ? this.limit : Math.ceil(this.limit / 2);
-    if (this.held + amount > this.limit || (this.heldBy.get(name) ?? 0) + amount > share)
+    if (this.held + amount > this.limit || (this.heldBy.get(name) ?? 0) + amount > share) {
       throw new Rejection(429, `Too many ${this.what}. Try again shortly.`, { headers: RETRY_SOON });
+    }
     this.add(name, amount);
     return () => {
       this.add(name, -amount);

@@ -33,8 +33,9 @@ export class Door {
   admit({ headers }: Request, response: Response, { plain = false } = {}): Caller {
     const caller = this.authenticator.identify(headers);
     const foreign = this.hosts?.foreignHeader(headers);
-    if (foreign)
+    if (foreign) {
       throw new Rejection(403, `Invalid ${foreign} header: DNS_REBINDING_ALLOWED_HOST does not list it`, { plain });
+    }
     // Node does not tell a response that waits behind another when its client leaves, so it would hold its room.
     if (!response.socket) throw new Rejection(400, 'Pipelined requests are not supported');
     this.connections.keepFor(response);

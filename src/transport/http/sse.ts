@@ -28,11 +28,13 @@ class SseSession extends SSEServerTransport {
   }
 
   async receive(request: Request, response: Response, message: unknown): Promise<void> {
-    if (!isSpecType.JSONRPCMessage(message))
+    if (!isSpecType.JSONRPCMessage(message)) {
       throw new Rejection(400, 'Invalid Request: the body is not one JSON-RPC message', { code: INVALID_REQUEST });
+    }
     if (isJSONRPCRequest(message)) {
-      if (this.running.has(message.id))
+      if (this.running.has(message.id)) {
         throw new Rejection(400, 'Invalid Request: a running call has this id', { code: INVALID_REQUEST });
+      }
       this.running.set(message.id, this.calls.take(this.caller));
     } else if (isSpecType.CancelledNotification(message)) this.finish(message.params.requestId);
     await this.handlePostMessage(request, response, message);
@@ -68,8 +70,9 @@ export function routeSse(routes: Express, app: App, door: Door): () => void {
     const message = await door.readBody(caller, request, response);
     const session = sessions.get(request.query.sessionId);
     // The identity is compared too, so that a change to the token file reaches sessions that are already open.
-    if (!session || !isDeepStrictEqual(session.caller, caller))
+    if (!session || !isDeepStrictEqual(session.caller, caller)) {
       throw new Rejection(404, 'Session not found. Open a new one at /sse.', { plain: true });
+    }
     await session.receive(request, response, message);
   });
 

@@ -14,8 +14,9 @@ function callsIn(body: unknown): number {
   const ids = [body]
     .flat()
     .flatMap((message) => (isObject(message) && message.method && 'id' in message ? [message.id] : []));
-  if (new Set(ids).size < ids.length)
+  if (new Set(ids).size < ids.length) {
     throw new Rejection(400, 'Invalid Request: two calls have the same id', { code: INVALID_REQUEST });
+  }
   return ids.length;
 }
 
@@ -28,8 +29,9 @@ export function routeStreamable(routes: Express, app: App, door: Door): void {
     const listens = isObject(body) && body.method === 'subscriptions/listen';
     response.on('close', listens ? door.streams.take(caller) : door.calls.take(caller, callsIn(body)));
 
-    if (isPlainCall(request, body))
+    if (isPlainCall(request, body)) {
       return new Exchange(response).answer(createServer(app, caller), body, app.observer !== NO_OBSERVER);
+    }
     const handler = createMcpHandler(() => createServer(app, caller), { responseMode: 'sse' });
     const fetch: typeof handler.fetch = async (...given) => {
       const answer = await handler.fetch(...given);

@@ -55,8 +55,9 @@ async function* resumed(cluster: Cluster, listing: Listing, options: ListOptions
 export async function pageInOrder(cluster: Cluster, query: Query): Promise<Page> {
   const { listings, selectors, view, limit, cursors, from } = query;
   const start = from.listing === undefined ? 0 : listings.findIndex(({ id }) => id === from.listing);
-  if (start < 0)
+  if (start < 0) {
     throw new InputError('The namespace at which this list stopped is gone. Leave continue out to start again.');
+  }
   const filling = new Filling(cluster.budget, query);
   let position = from;
   let rest = 0;
@@ -74,13 +75,14 @@ export async function pageInOrder(cluster: Cluster, query: Query): Promise<Page>
       unseen.sort((a, b) => (a.key < b.key ? -1 : 1));
       for (const [index, { entry, key }] of unseen.entries()) {
         if (filling.full || !filling.take(view.row(entry))) rest++;
-        else
+        else {
           position = {
             seen: 0,
             listing: listing.id,
             token: index === unseen.length - 1 ? (chunk.next ?? chunk.token) : chunk.token,
             after: key,
           };
+        }
       }
       if (filling.full && unseen.length > 0 && chunk.remaining !== undefined) {
         rest += chunk.remaining;
@@ -102,8 +104,9 @@ export async function* everyEntry(
   needs: View['needs'],
 ): AsyncGenerator<Entry> {
   for (const listing of listings) {
-    for await (const { entries } of selectChunks(cluster, listing, { ...selectors, ...needs(listing.type) }))
+    for await (const { entries } of selectChunks(cluster, listing, { ...selectors, ...needs(listing.type) })) {
       yield* entries;
+    }
   }
 }
 

@@ -21,8 +21,9 @@ export function statusOf({ object, columns }: Entry): string {
   const kind = /^(apps\/|batch\/)?v1$/.test(object.apiVersion) ? object.kind : '';
   if (kind === 'Pod' && columns?.STATUS) return columns.STATUS;
   if (WORKLOADS.includes(kind)) return `${count('status', 'readyReplicas')}/${count('spec', 'replicas')} ready`;
-  if (kind === 'DaemonSet')
+  if (kind === 'DaemonSet') {
     return `${count('status', 'numberReady')}/${count('status', 'desiredNumberScheduled')} ready`;
+  }
   if (kind === 'Service') return stringAt(object, 'spec', 'type') ?? 'ClusterIP';
   if (kind === 'Node') return hasCondition(object, 'Ready') ? 'Ready' : 'NotReady';
   if (kind === 'Job') return hasCondition(object, 'Complete') ? 'Completed' : (columns?.STATUS ?? 'Active');

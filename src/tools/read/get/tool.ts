@@ -80,13 +80,15 @@ async function getList(cluster: Cluster, given: Input, types: ResourceType[]): P
     given.allNamespaces || (areEvents && given.namespace === undefined),
   );
   if (jq !== undefined) {
-    if (given.continue ?? given.limit ?? sortBy)
+    if (given.continue ?? given.limit ?? sortBy) {
       throw new InputError(
         'jq sees the whole list. Sort and slice in the filter, as in .items | sort_by(.metadata.name) | .[:10].',
       );
+    }
     const items: string[] = [];
-    for await (const { object } of everyEntry(cluster, query, () => ({})))
+    for await (const { object } of everyEntry(cluster, query, () => ({}))) {
       items.push(stringifyJson(cluster.redacted(withoutBookkeeping(object))));
+    }
     return filtered(cluster, `{"items":[${items.join(',')}]}`, jq, given);
   }
   if (areEvents && (output === 'json' || output === 'custom')) return listEvents(cluster, query, output, sortBy);
@@ -107,8 +109,9 @@ async function getNamed(cluster: Cluster, given: Input, types: ResourceType[], n
   const whole: Json =
     objects.length === 1 && objects[0] ? objects[0] : { apiVersion: 'v1', kind: 'List', items: objects };
   if (jq !== undefined) return filtered(cluster, stringifyJson(cluster.redacted(whole)), jq, given);
-  if (output === 'json' || output === 'yaml')
+  if (output === 'json' || output === 'yaml') {
     return data(whole, { format: output, more: 'Pass jq to get one part, such as .spec.' });
+  }
   return getList(cluster, { ...given, namespace: cluster.namespace, fieldSelector: `metadata.name=${name}` }, types);
 }
 

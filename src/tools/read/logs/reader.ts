@@ -1,5 +1,5 @@
+import type { LogOptions } from '../../../cluster/api/logs.ts';
 import type { Cluster } from '../../../cluster/cluster.ts';
-import type { LogOptions } from '../../../cluster/logs.ts';
 import { mapConcurrently } from '../../../concurrency.ts';
 import { CommandError } from '../../../errors.ts';
 import type { JsonObject } from '../../../json.ts';
@@ -69,10 +69,11 @@ export class LogReader {
       async (pod): Promise<[string, string]> => {
         const names = containerNames(pod, 'containers');
         const container = request.container ?? soleContainer(pod) ?? names[0];
-        if (!request.container && !soleContainer(pod))
+        if (!request.container && !soleContainer(pod)) {
           cluster.note(
             `These are the logs of container ${container}. Pass container for another: ${names.join(', ')}.`,
           );
+        }
         try {
           return [nameOf(pod), await this.one(pod, container, Math.min(room, cluster.budget))];
         } catch (error) {

@@ -13,12 +13,13 @@ import { LogReader } from './reader.ts';
 
 function failure(error: Error): Reply {
   if (hasReason(error, 'NotFound')) return notFoundAsJson(error);
-  if (!(error instanceof AmbiguousContainer))
+  if (!(error instanceof AmbiguousContainer)) {
     return data({
       error: `Failed to get logs: ${error.message}`,
       status: 'general_error',
       original_error: error.message,
     });
+  }
   const containers = containerNames(error.pod, 'containers');
   return data({
     error: error.message,
@@ -51,8 +52,9 @@ async function logsOfCronJob(
   const jobs = await Promise.all(
     (await jobsOf(cluster, cronJob)).map(async (job) => ({ job, pods: await podsOf(cluster, job, labelSelector) })),
   );
-  if (jobs.length === 0)
+  if (jobs.length === 0) {
     return { message: `No jobs found for the CronJob ${nameOf(cronJob)} in namespace ${namespace}` };
+  }
   const logs = await reader.many(jobs.flatMap(({ pods }) => pods));
   const byPod = (pods: KubeObject[]): JsonObject =>
     Object.fromEntries(pods.map((pod) => [nameOf(pod), logs.get(nameOf(pod))]));
@@ -128,18 +130,20 @@ export const kubectlLogs = defineTool({
     });
 
     const read = async (): Promise<JsonObject> => {
-      if (labelSelector && (resourceType === 'pod' || !name))
+      if (labelSelector && (resourceType === 'pod' || !name)) {
         return logsOfPods(cluster, reader, await cluster.reads.list('pods', { labelSelector }), labelSelector);
+      }
       if (!name) throw new InputError('Give a name or a labelSelector.');
       const object = await cluster.reads.get(resourceType, name);
       if (resourceType === 'cronjob') return logsOfCronJob(cluster, reader, object, labelSelector);
-      if (resourceType !== 'pod')
+      if (resourceType !== 'pod') {
         return logsOfPods(
           cluster,
           reader,
           await podsOf(cluster, object, labelSelector),
           selectorOf(object, labelSelector),
         );
+      }
       const chosen = container ?? soleContainer(object);
       if (!chosen) throw new AmbiguousContainer(object);
       return { name, logs: await reader.one(object, chosen) };

@@ -68,10 +68,11 @@ export function secretFields(secretType: CreateInput['secretType'], entries: Ent
     case 'docker-registry':
       return { type: 'kubernetes.io/dockerconfigjson', data: encoded(dockerConfig(entries), 'base64') };
     case 'tls':
-      if (!entries.has('tls.crt') || !entries.has('tls.key'))
+      if (!entries.has('tls.crt') || !entries.has('tls.key')) {
         throw new InputError(
           'A tls secret needs the keys tls.crt and tls.key, in fromFileContent or fromFile, or a manifest.',
         );
+      }
       return { type: 'kubernetes.io/tls', data: encoded(entries, 'base64') };
   }
 }

@@ -61,8 +61,9 @@ function servicePort(mapping: string): JsonObject {
 
 function serviceSpec({ serviceType = 'clusterip', tcpPort = [], externalName }: CreateInput, app: string): JsonObject {
   const spec = { type: SERVICE_TYPES[serviceType], ports: tcpPort.length > 0 ? tcpPort.map(servicePort) : undefined };
-  if (serviceType === 'externalname')
+  if (serviceType === 'externalname') {
     return { ...spec, externalName: required(externalName, 'externalName, or a manifest', 'externalname service') };
+  }
   if (!spec.ports) throw new InputError('A service needs tcpPort, such as ["80:8080"].');
   return { ...spec, selector: { app } };
 }

@@ -18,8 +18,9 @@ export const kubectlCreate = defineTool({
   async run(input, cluster) {
     const { namespace, dryRun, validate, output } = input;
     const type = (input.manifest ?? input.filename) ? undefined : input.resourceType;
-    if (!(type ?? input.manifest ?? input.filename))
+    if (!(type ?? input.manifest ?? input.filename)) {
       throw new InputError('Give a manifest, a filename, or a resourceType and a name.');
+    }
     refuseForeignArguments(input, type);
 
     const manifest = type ? JSON.stringify(await buildObject(type, input, cluster)) : input.manifest;

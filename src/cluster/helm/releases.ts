@@ -1,13 +1,14 @@
 import * as z from 'zod';
-import { CommandError } from '../errors.ts';
-import { arrayAt, isObject, type Json, type JsonObject, parseJson, stringAt } from '../json.ts';
-import type { KubeObject, ResourceType } from '../kubernetes.ts';
-import { maskSecrets, maskSensitiveValues } from '../output/secrets.ts';
-import type { Action, Verb } from '../policy/action.ts';
-import type { Call } from './call.ts';
-import { invocation, outputOf } from './launch.ts';
-import type { Manifests } from './manifests.ts';
-import { ALL_NAMESPACES, type Reads, type Scope } from './reads.ts';
+import { CommandError } from '../../errors.ts';
+import { arrayAt, isObject, type Json, type JsonObject, parseJson, stringAt } from '../../json.ts';
+import type { KubeObject, ResourceType } from '../../kubernetes.ts';
+import { maskSecrets, maskSensitiveValues } from '../../output/secrets.ts';
+import type { Action, Verb } from '../../policy/action.ts';
+import { ALL_NAMESPACES, type Reads, type Scope } from '../api/reads.ts';
+import type { Call } from '../call.ts';
+import type { Manifests } from '../kubectl/manifests.ts';
+import { invocation, outputOf } from '../process/launch.ts';
+import { learnValues } from './values.ts';
 
 /** Helm releases are not API objects. Policy rules name them by this made-up type. */
 export const RELEASES: ResourceType = {
@@ -78,8 +79,9 @@ export class HelmReleases {
     const reading = (release: Json): Action =>
       releaseAction('get', stringAt(release, 'name'), stringAt(release, 'namespace'));
     const visible = lists.flat().filter((release) => call.gate.allows(reading(release)));
-    if (visible.length < lists.flat().length)
+    if (visible.length < lists.flat().length) {
       call.request.note('Some releases are not shown, because the policy hides them.');
+    }
     call.gate.authorize(visible.map(reading));
     return visible;
   }
@@ -110,8 +112,9 @@ export class HelmReleases {
     const { objects, values } = await this.contentsOf(release);
     const placed = await this.manifests.place(objects, { fallback: namespace, lenient: true });
     const visible = objects.filter((_, index) => placed[index] && call.gate.allows({ ...placed[index], verb: 'get' }));
-    if (visible.length < objects.length)
+    if (visible.length < objects.length) {
       call.request.note('Some objects of the release are not shown, because a limit or the policy hides them.');
+    }
     const { status, description, last_deployed: updated, notes } = release.info;
     return {
       summary: {
@@ -143,6 +146,8 @@ export class HelmReleases {
       [release, ...(release.hooks ?? [])].map(({ manifest }) => manifest).join('\n---\n'),
     );
     const values = release.config ?? {};
+    // Learned first, so that a password is also masked where it is repeated under an earlier, innocent key.
+    learnValues(this.call, values);
     return {
       objects,
       values: this.call.settings.MASK_SECRETS ? maskSensitiveValues(values, this.call.secrets) : values,

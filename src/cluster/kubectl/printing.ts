@@ -1,16 +1,16 @@
-import { CommandError } from '../errors.ts';
-import { type Json, tryParseJson } from '../json.ts';
-import { flatten, isCoreType } from '../kubernetes.ts';
-import { Excerpt } from '../output/log-stream.ts';
-import type { DataFormat } from '../output/reply.ts';
-import { type KnownSecrets, maskDescribedSecret, maskKubeconfig, maskSecrets } from '../output/secrets.ts';
-import { withFlag } from '../policy/argv.ts';
-import { outputFormat } from '../policy/kubectl-parser.ts';
-import type { Call } from './call.ts';
-import type { Exit } from './children.ts';
+import { CommandError } from '../../errors.ts';
+import { type Json, tryParseJson } from '../../json.ts';
+import { flatten, isCoreType } from '../../kubernetes.ts';
+import { Excerpt } from '../../output/log-stream.ts';
+import type { DataFormat } from '../../output/reply.ts';
+import { type KnownSecrets, maskDescribedSecret, maskKubeconfig, maskSecrets } from '../../output/secrets.ts';
+import { withFlag } from '../../policy/argv.ts';
+import { outputFormat } from '../../policy/kubectl-parser.ts';
+import { redactingBlocks } from '../api/logs.ts';
+import type { Call } from '../call.ts';
+import type { Exit } from '../process/children.ts';
+import { launch } from '../process/launch.ts';
 import { invocationOf, stdinOf } from './effects.ts';
-import { launch } from './launch.ts';
-import { redactingBlocks } from './logs.ts';
 import { splitJsonStream } from './manifests.ts';
 import type { Aimed } from './targets.ts';
 

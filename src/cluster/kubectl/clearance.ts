@@ -1,11 +1,11 @@
-import { InputError } from '../errors.ts';
-import type { Action } from '../policy/action.ts';
-import { flagValue, isOn, spellArgv, withoutFlags } from '../policy/argv.ts';
-import { isDryRun, outputFormat, selects, writes } from '../policy/kubectl-parser.ts';
-import { judgesObjects } from '../policy/limits.ts';
-import type { Call } from './call.ts';
+import { InputError } from '../../errors.ts';
+import type { Action } from '../../policy/action.ts';
+import { flagValue, isOn, spellArgv, withoutFlags } from '../../policy/argv.ts';
+import { isDryRun, outputFormat, selects, writes } from '../../policy/kubectl-parser.ts';
+import { judgesObjects } from '../../policy/limits.ts';
+import type { Reads } from '../api/reads.ts';
+import type { Call } from '../call.ts';
 import { type Effects, stdinOf } from './effects.ts';
-import type { Reads } from './reads.ts';
 import type { Aimed, Targeting } from './targets.ts';
 
 /** Flags that name private files, which differ on each run, or that hold credentials. */

@@ -1,9 +1,9 @@
-import { InputError } from '../errors.ts';
-import { type KubeObject, type ResourceType, splitApiVersion } from '../kubernetes.ts';
-import { parseTable } from '../output/format.ts';
-import { checkTypeName } from '../policy/names.ts';
-import type { Call } from './call.ts';
-import { failure, invocation, launch } from './launch.ts';
+import { InputError } from '../../errors.ts';
+import { type KubeObject, type ResourceType, splitApiVersion } from '../../kubernetes.ts';
+import { parseTable } from '../../output/format.ts';
+import { checkTypeName } from '../../policy/names.ts';
+import type { Call } from '../call.ts';
+import { failure, invocation, launch } from '../process/launch.ts';
 
 const DISCOVERY_MILLISECONDS = 600_000;
 

@@ -1,12 +1,12 @@
 import { existsSync, readdirSync } from 'node:fs';
 import path from 'node:path';
-import { InputError } from '../errors.ts';
-import { arrayAt, stringAt, tryParseJson } from '../json.ts';
-import { refuseLeadingDash } from '../policy/argv.ts';
-import { isUrl } from '../policy/source-patterns.ts';
-import type { Call } from './call.ts';
-import { invocation, launch, outputOf } from './launch.ts';
-import type { Sources } from './sources.ts';
+import { InputError } from '../../errors.ts';
+import { arrayAt, stringAt, tryParseJson } from '../../json.ts';
+import { refuseLeadingDash } from '../../policy/argv.ts';
+import { isUrl } from '../../policy/source-patterns.ts';
+import type { Call } from '../call.ts';
+import { invocation, launch, outputOf } from '../process/launch.ts';
+import type { Sources } from '../sources.ts';
 
 export interface ChartReference {
   chart: string;
@@ -42,8 +42,9 @@ export async function fetchChart(
 
   const [, alias, name] = CHART_NAME.exec(chart) ?? [];
   if (repo !== undefined) {
-    if (!name)
+    if (!name) {
       throw new InputError('With repo, chart must be the name of a chart in it, such as nginx or bitnami/nginx.');
+    }
     const url = sources.url(repo, 'chart');
     return url.startsWith('oci:')
       ? pull(call, `${url.replace(/\/$/, '')}/${name}`, { version })
@@ -51,10 +52,11 @@ export async function fetchChart(
   }
   if (name && (call.request.caller.remote || !existsSync(chart))) {
     const url = alias && (await repositoryUrl(call, alias));
-    if (!url)
+    if (!url) {
       throw new InputError(
         `No chart "${chart}" is known here. Pass its repository's URL as repo, or give an oci:// URL or a local path as chart.`,
       );
+    }
     sources.url(url, 'chart');
     return pull(call, chart, { version });
   }

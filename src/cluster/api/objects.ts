@@ -1,12 +1,12 @@
 // Reads of the Kubernetes API, neither authorized nor masked. Only the cluster layer uses them.
-import { CommandError, ignoring } from '../errors.ts';
-import { arrayAt, isObject, type Json, type JsonObject, numberAt, objectAt, parseJson, stringAt } from '../json.ts';
-import { apiVersionOf, isKubeObject, keyOf, type KubeObject, qualifiedName } from '../kubernetes.ts';
-import { parseTable } from '../output/format.ts';
-import type { Target } from '../policy/action.ts';
-import { checkName, checkNamespace, checkSelector, checkTypeName } from '../policy/names.ts';
-import type { Call } from './call.ts';
-import { invocation, outputOf } from './launch.ts';
+import { CommandError, ignoring } from '../../errors.ts';
+import { arrayAt, isObject, type Json, type JsonObject, numberAt, objectAt, parseJson, stringAt } from '../../json.ts';
+import { apiVersionOf, isKubeObject, keyOf, type KubeObject, qualifiedName } from '../../kubernetes.ts';
+import { parseTable } from '../../output/format.ts';
+import type { Target } from '../../policy/action.ts';
+import { checkName, checkNamespace, checkSelector, checkTypeName } from '../../policy/names.ts';
+import type { Call } from '../call.ts';
+import { invocation, outputOf } from '../process/launch.ts';
 import { apiGet, fastGet } from './requests.ts';
 
 const CHUNK_SIZE = 500;
@@ -56,8 +56,9 @@ export function apiPath(
 
 export async function fetchObject(call: Call, target: Target & { name: string }): Promise<KubeObject> {
   const object = parseJson(await apiGet(call, apiPath(target)));
-  if (!isKubeObject(object))
+  if (!isKubeObject(object)) {
     throw new CommandError(`The API server's answer for ${target.type.plural}/${target.name} is not an object.`);
+  }
   return object;
 }
 
@@ -137,7 +138,8 @@ export async function* fetchChunks(call: Call, target: Target, options: ListOpti
 
 export async function fetchAll(call: Call, target: Target, options: ListOptions = {}): Promise<KubeObject[]> {
   const objects: KubeObject[] = [];
-  for await (const { entries } of fetchChunks(call, target, options))
+  for await (const { entries } of fetchChunks(call, target, options)) {
     for (const { object } of entries) objects.push(object);
+  }
   return objects;
 }

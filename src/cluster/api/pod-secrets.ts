@@ -1,10 +1,10 @@
-import { hasReason, ignoring, InputError } from '../errors.ts';
-import { arrayAt, isObject, type Json, stringAt } from '../json.ts';
-import { type KubeObject, namespaceOf, podSpecOf } from '../kubernetes.ts';
-import { KnownSecrets } from '../output/secrets.ts';
-import type { Target } from '../policy/action.ts';
-import { fetchAll, fetchIfPresent } from './api.ts';
-import type { Call } from './call.ts';
+import { hasReason, ignoring, InputError } from '../../errors.ts';
+import { arrayAt, isObject, type Json, stringAt } from '../../json.ts';
+import { type KubeObject, namespaceOf, podSpecOf } from '../../kubernetes.ts';
+import { KnownSecrets } from '../../output/secrets.ts';
+import type { Target } from '../../policy/action.ts';
+import type { Call } from '../call.ts';
+import { fetchAll, fetchIfPresent } from './objects.ts';
 import type { ResourceTypes } from './resource-types.ts';
 
 function* secretNames(value: Json | undefined, key = ''): Generator<string> {

@@ -1,17 +1,17 @@
-import { mapConcurrently } from '../concurrency.ts';
-import { InputError } from '../errors.ts';
-import { arrayAt, parseJson, stringAt, stringifyJson } from '../json.ts';
-import { flatten, isCoreType, isKubeObject, type KubeObject, nameOf, namespaceOf } from '../kubernetes.ts';
-import { diffObjects } from '../output/diff.ts';
-import type { Action, Target, Verb } from '../policy/action.ts';
-import { flagValue, hasFlag, isOn, withFlag, withoutFlags } from '../policy/argv.ts';
-import { verbsOfChange } from '../policy/changes.ts';
-import { isDryRun } from '../policy/kubectl-parser.ts';
-import { fetchAll, fetchIfPresent } from './api.ts';
-import type { Call } from './call.ts';
-import { failure, type Invocation, launch } from './launch.ts';
+import { mapConcurrently } from '../../concurrency.ts';
+import { InputError } from '../../errors.ts';
+import { arrayAt, parseJson, stringAt, stringifyJson } from '../../json.ts';
+import { flatten, isCoreType, isKubeObject, type KubeObject, nameOf, namespaceOf } from '../../kubernetes.ts';
+import { diffObjects } from '../../output/diff.ts';
+import type { Action, Target, Verb } from '../../policy/action.ts';
+import { flagValue, hasFlag, isOn, withFlag, withoutFlags } from '../../policy/argv.ts';
+import { verbsOfChange } from '../../policy/changes.ts';
+import { isDryRun } from '../../policy/kubectl-parser.ts';
+import { fetchAll, fetchIfPresent } from '../api/objects.ts';
+import type { ResourceTypes } from '../api/resource-types.ts';
+import type { Call } from '../call.ts';
+import { failure, type Invocation, launch } from '../process/launch.ts';
 import { splitJsonStream } from './manifests.ts';
-import type { ResourceTypes } from './resource-types.ts';
 import type { Aimed } from './targets.ts';
 
 /** The commands whose payload can amount to other verbs than their own. */
@@ -90,8 +90,9 @@ export class Effects {
     if (command.name === 'run' && isOn(command, 'expose')) return [...actions, ...(await creating('services'))];
     if (command.name === 'drain') return [...actions, ...on('cordon')];
     // Forced, these two delete an object and create it anew.
-    if (['apply', 'replace'].includes(command.name) && isOn(command, 'force'))
+    if (['apply', 'replace'].includes(command.name) && isOn(command, 'force')) {
       return [...actions, ...on('delete'), ...on('create')];
+    }
     return actions;
   }
 
@@ -137,8 +138,9 @@ export class Effects {
     const keys = aimed.targets
       .map(({ type, name, namespace }) => name && `${type.group}/${type.kind}/${namespace}/${name}`)
       .filter(Boolean);
-    if (new Set(keys).size < keys.length)
+    if (new Set(keys).size < keys.length) {
       throw new InputError('The manifest names one object twice. Keep one of the two.');
+    }
     // A dry run creates nothing, so an object in a new namespace or of a new kind fails it, yet will work for real.
     const onlyNewThingsFailed = result.stderr
       .split('\n')
@@ -147,8 +149,9 @@ export class Effects {
           !/^error/i.test(line) ||
           /namespaces ".*" not found|no matches for kind|resource mapping not found/.test(line),
       );
-    if (result.code !== 0 && !(aimed.manifest && (onlyNewThingsFailed || isOn(aimed.command, 'force'))))
+    if (result.code !== 0 && !(aimed.manifest && (onlyNewThingsFailed || isOn(aimed.command, 'force')))) {
       throw failure(call, command, result);
+    }
 
     return aimed.targets.map(({ type, name, namespace }, index) => {
       const same = (object: KubeObject): boolean =>

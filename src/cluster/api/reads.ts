@@ -1,11 +1,11 @@
-import { mapConcurrently } from '../concurrency.ts';
-import { hasReason, ignoring, Refusal } from '../errors.ts';
-import { isCoreType, isKubeObject, type KubeObject, nameOf, namespaceOf, type ResourceType } from '../kubernetes.ts';
-import { maskSecrets } from '../output/secrets.ts';
-import { type Action, describeAction, type Target } from '../policy/action.ts';
-import { isGlob, matchesAnyCase } from '../policy/glob.ts';
-import { type Chunk, fetchAll, fetchChunks, fetchIfPresent, fetchObject, type ListOptions } from './api.ts';
-import type { Call } from './call.ts';
+import { mapConcurrently } from '../../concurrency.ts';
+import { hasReason, ignoring, Refusal } from '../../errors.ts';
+import { isCoreType, isKubeObject, type KubeObject, nameOf, namespaceOf, type ResourceType } from '../../kubernetes.ts';
+import { maskSecrets } from '../../output/secrets.ts';
+import { type Action, describeAction, type Target } from '../../policy/action.ts';
+import { isGlob, matchesAnyCase } from '../../policy/glob.ts';
+import type { Call } from '../call.ts';
+import { type Chunk, fetchAll, fetchChunks, fetchIfPresent, fetchObject, type ListOptions } from './objects.ts';
 import { PodSecrets, quotesOwnOutput } from './pod-secrets.ts';
 import type { ResourceTypes } from './resource-types.ts';
 
@@ -72,14 +72,17 @@ export class Reads {
     for (const type of types) {
       const namespace = scope === ALL_NAMESPACES || !type.namespaced ? undefined : (scope ?? this.call.namespace);
       const spread = type.namespaced && !namespace && host.limits.namespaces && !host.limits.namespaces.includes('*');
-      for (const each of spread ? await this.allowedNamespaces() : [namespace])
+      for (const each of spread ? await this.allowedNamespaces() : [namespace]) {
         wanted.push({ verb: 'get', type, namespace: each });
+      }
     }
     const readable = wanted.filter((action) => gate.allowsSome(action));
     if (readable.length === 0) gate.check(wanted);
-    for (const action of wanted)
-      if (!readable.includes(action))
+    for (const action of wanted) {
+      if (!readable.includes(action)) {
         this.call.request.note(`Not shown, because the policy denies it: ${describeAction(action)}.`);
+      }
+    }
 
     const forbidden = { left: readable.length };
     return readable.map((action) => ({
@@ -100,8 +103,9 @@ export class Reads {
     const { call } = this;
     const patterns = call.host.limits.namespaces ?? ['*'];
     const literal = patterns.filter((pattern) => !isGlob(pattern)).map((name) => name.toLowerCase());
-    if (call.host.limits.namespaces)
+    if (call.host.limits.namespaces) {
       call.request.note(`ALLOWED_NAMESPACES limits this answer to: ${patterns.join(', ')}.`);
+    }
     if (literal.length === patterns.length) return [...new Set(literal)].sort();
 
     const listed = await fetchAll(call, { type: await this.types.one('namespaces') }, { metadataOnly: true }).catch(
@@ -112,8 +116,9 @@ export class Reads {
       .sort();
     if (listed) return names;
     const why = 'this account may not list namespaces, so a glob cannot be expanded.';
-    if (names.length === 0)
+    if (names.length === 0) {
       throw new Refusal('ALLOWED_NAMESPACES', `${why} Pass one namespace, or name each in ALLOWED_NAMESPACES.`);
+    }
     call.request.note(`Only ${names.join(', ')} could be read: ${why}`);
     return names;
   }
@@ -125,8 +130,9 @@ export class Reads {
     try {
       for await (const chunk of fetchChunks(this.call, action, options)) {
         const { entries } = chunk;
-        for (const entry of entries)
+        for (const entry of entries) {
           if (this.needsMasking(entry.object)) entry.object = await this.masked(entry.object);
+        }
         yield whole ? chunk : { ...chunk, entries: this.permitted(action, entries), remaining: undefined };
       }
     } catch (error) {
@@ -171,8 +177,9 @@ export class Reads {
       namespace: namespaceOf(object),
     });
     const visible = entries.filter((entry) => gate.allows(reading(entry)));
-    if (visible.length < entries.length)
+    if (visible.length < entries.length) {
       request.note(`Some ${type.plural} are not shown, because a limit or the policy hides them.`);
+    }
     gate.authorize(visible.map(reading));
     return visible;
   }

@@ -1,8 +1,8 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { Slots } from '../concurrency.ts';
-import { CallError, InputError, messageOf } from '../errors.ts';
-import { Excerpt } from '../output/log-stream.ts';
+import { Slots } from '../../concurrency.ts';
+import { CallError, InputError, messageOf } from '../../errors.ts';
+import { Excerpt } from '../../output/log-stream.ts';
 import type { Watchdog } from './watchdog.ts';
 
 /** Helm uses this time to mark an interrupted release as failed. */
@@ -140,6 +140,6 @@ export class Children {
 
   private track(change: () => void): void {
     change();
-    this.watchdog.watch([...this.alive].flatMap((child) => child.process.pid ?? []));
+    this.watchdog.watchGroups([...this.alive].flatMap((child) => child.process.pid ?? []));
   }
 }

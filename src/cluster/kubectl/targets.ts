@@ -1,15 +1,15 @@
-import { InputError } from '../errors.ts';
-import { type JsonObject, objectAt } from '../json.ts';
-import { isCoreType, type KubeObject, nameOf, namespaceOf, qualifiedName, referenceTo } from '../kubernetes.ts';
-import { liesInNamespace, type Target } from '../policy/action.ts';
-import { flagValue, hasFlag, isOn, withFlag, withoutFlags } from '../policy/argv.ts';
-import { type KubectlCommand, selects } from '../policy/kubectl-parser.ts';
-import { checkName } from '../policy/names.ts';
-import { parseReferences, type Reference, splitEdits } from '../policy/operands.ts';
-import { fetchAll } from './api.ts';
-import type { Call } from './call.ts';
+import { InputError } from '../../errors.ts';
+import { type JsonObject, objectAt } from '../../json.ts';
+import { isCoreType, type KubeObject, nameOf, namespaceOf, qualifiedName, referenceTo } from '../../kubernetes.ts';
+import { liesInNamespace, type Target } from '../../policy/action.ts';
+import { flagValue, hasFlag, isOn, withFlag, withoutFlags } from '../../policy/argv.ts';
+import { type KubectlCommand, selects } from '../../policy/kubectl-parser.ts';
+import { checkName } from '../../policy/names.ts';
+import { parseReferences, type Reference, splitEdits } from '../../policy/operands.ts';
+import { fetchAll } from '../api/objects.ts';
+import type { ResourceTypes } from '../api/resource-types.ts';
+import type { Call } from '../call.ts';
 import type { Manifests, Placed } from './manifests.ts';
-import type { ResourceTypes } from './resource-types.ts';
 
 /** A command rewritten so that it can only mean its targets. */
 export interface Aimed {
@@ -49,8 +49,9 @@ function splitOperands({ name, spec, operands }: KubectlCommand): [references: R
       return [parseReferences(operands.slice(0, -1)), operands.slice(-1)];
     case 'pod': {
       const [pod, ...edits] = operands;
-      if (edits.length > (name === 'logs' ? 1 : 0))
+      if (edits.length > (name === 'logs' ? 1 : 0)) {
         throw new InputError(`"kubectl ${name}" takes one pod or type/name. Put a command after "--".`);
+      }
       return [
         pod === undefined ? [{ type: 'pods' }] : parseReferences(pod.includes('/') ? [pod] : ['pods', pod]),
         edits,
@@ -61,8 +62,9 @@ function splitOperands({ name, spec, operands }: KubectlCommand): [references: R
       const names = operands.map((operand) =>
         checkName(type === 'nodes' ? operand.replace(/^(nodes?|no)\//, '') : operand),
       );
-      if (name === 'run' && names.length > 1)
+      if (name === 'run' && names.length > 1) {
         throw new InputError('"kubectl run" takes one name. Put a command after "--".');
+      }
       return [names.length > 0 ? names.map((each) => ({ type, name: each })) : [{ type }], []];
     }
     default:
@@ -106,17 +108,20 @@ export class Targeting {
     }
 
     // Some commands, such as taint, let --all silently win over a name.
-    if (selects(command) && references.some(({ name }) => name))
+    if (selects(command) && references.some(({ name }) => name)) {
       throw new InputError('Give either names or a selector, not both.');
+    }
     const everywhere = isOn(command, 'all-namespaces');
     const namespace = everywhere ? undefined : (given ?? this.call.namespace);
     const targets: Target[] = [];
     for (const { type: spelling, name } of references) {
-      for (const type of await this.types.resolve(spelling))
+      for (const type of await this.types.resolve(spelling)) {
         targets.push({ type, name, namespace: type.namespaced ? namespace : undefined });
+      }
     }
-    if (command.spec.verb && targets.length === 0)
+    if (command.spec.verb && targets.length === 0) {
       throw new InputError(`"kubectl ${command.name}" needs a resource type and name, or a manifest.`);
+    }
     const spelled = { ...command, operands: spellOperands(command, targets, edits) };
     return {
       command: namespace ? withFlag(spelled, 'namespace', namespace) : withoutFlags(spelled, 'namespace'),
@@ -161,8 +166,9 @@ export class Targeting {
         ? [{ command: { ...lenient, operands: spellOperands(command, named, edits) }, targets: named, edits }]
         : [];
     }
-    if (aimed.manifest || !isOn(command, 'all-namespaces') || !targets.some(({ type }) => liesInNamespace(type)))
+    if (aimed.manifest || !isOn(command, 'all-namespaces') || !targets.some(({ type }) => liesInNamespace(type))) {
       return [];
+    }
     return namespaces.map((namespace) => ({
       command: withFlag(withoutFlags(command, 'all-namespaces'), 'namespace', namespace),
       targets: targets.map((target) => (target.type.namespaced ? { ...target, namespace } : target)),

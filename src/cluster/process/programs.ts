@@ -1,9 +1,9 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import path from 'node:path';
-import { expandHome, splitPathList } from '../config/kubeconfig-source.ts';
-import type { Settings } from '../config/settings.ts';
-import { CallError } from '../errors.ts';
+import { expandHome, splitPathList } from '../../config/kubeconfig-source.ts';
+import type { Settings } from '../../config/settings.ts';
+import { CallError } from '../../errors.ts';
 
 export type Program = 'kubectl' | 'helm';
 

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import path from 'node:path';
 import * as z from 'zod';
-import { parseYaml } from '../config/yaml.ts';
-import { InputError, Refusal } from '../errors.ts';
-import { arrayAt, objectAt, parseJson, stringAt } from '../json.ts';
+import { parseYaml } from '../../config/yaml.ts';
+import { InputError, Refusal } from '../../errors.ts';
+import { arrayAt, objectAt, parseJson, stringAt } from '../../json.ts';
 import {
   isKubeObject,
   type KubeObject,
@@ -11,15 +11,15 @@ import {
   namespaceOf,
   type ResourceType,
   splitApiVersion,
-} from '../kubernetes.ts';
-import type { Target } from '../policy/action.ts';
-import { type Argv, flagValues, isOn } from '../policy/argv.ts';
-import { checkNamespace } from '../policy/names.ts';
-import { isUrl } from '../policy/source-patterns.ts';
-import type { Call } from './call.ts';
-import { invocation, launch, outputOf } from './launch.ts';
-import type { ResourceTypes } from './resource-types.ts';
-import type { Sources } from './sources.ts';
+} from '../../kubernetes.ts';
+import type { Target } from '../../policy/action.ts';
+import { type Argv, flagValues, isOn } from '../../policy/argv.ts';
+import { checkNamespace } from '../../policy/names.ts';
+import { isUrl } from '../../policy/source-patterns.ts';
+import type { ResourceTypes } from '../api/resource-types.ts';
+import type { Call } from '../call.ts';
+import { invocation, launch, outputOf } from '../process/launch.ts';
+import type { Sources } from '../sources.ts';
 
 const MOST_OBJECTS = 2000;
 const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
@@ -102,8 +102,9 @@ export class Manifests {
       isUrl(list) || existsSync(list) ? list : list.split(','),
     )) {
       if (source === '-') {
-        if (inline === undefined)
+        if (inline === undefined) {
           throw new InputError('There is no standard input to read. Pass the manifest to kubectl_apply.');
+        }
         add('the manifest', inline);
       } else if (isUrl(source)) {
         inputs.set(this.sources.url(source, 'file'), 'the URL');
@@ -114,8 +115,9 @@ export class Manifests {
     }
     for (const folder of flagValues(command, 'kustomize')) add(folder, await this.kustomize(folder));
     const objects = inputs.size > 0 ? await this.parseInputs(inputs) : [];
-    if (objects.length === 0)
+    if (objects.length === 0) {
       throw new InputError('The manifest holds no objects. Each needs apiVersion, kind and metadata.name.');
+    }
     return objects;
   }
 
@@ -169,8 +171,9 @@ export class Manifests {
     }
     const documents = splitJsonStream(stdout).map(parseJson);
     const objects = documents.filter(isKubeObject);
-    if (objects.length < documents.length)
+    if (objects.length < documents.length) {
       throw new InputError('Every object of a manifest needs apiVersion and kind.');
+    }
     if (objects.length > MOST_OBJECTS) throw new InputError(`A manifest may hold ${MOST_OBJECTS} objects. Split it.`);
     for (const object of objects) if (object.kind === 'Secret') this.call.secrets.learn(object);
     return objects;

@@ -1,21 +1,21 @@
-import { hasReason } from '../errors.ts';
-import { stringifyJson } from '../json.ts';
-import { referenceTo } from '../kubernetes.ts';
-import type { Verb } from '../policy/action.ts';
-import { withFlag, withoutFlags } from '../policy/argv.ts';
-import { judgesObjects } from '../policy/limits.ts';
-import { fetchIfPresent } from './api.ts';
-import type { Call } from './call.ts';
+import { hasReason } from '../../errors.ts';
+import { stringifyJson } from '../../json.ts';
+import { referenceTo } from '../../kubernetes.ts';
+import type { Verb } from '../../policy/action.ts';
+import { withFlag, withoutFlags } from '../../policy/argv.ts';
+import { judgesObjects } from '../../policy/limits.ts';
+import { fetchIfPresent } from '../api/objects.ts';
+import type { Reads } from '../api/reads.ts';
+import type { Call } from '../call.ts';
+import { actionsOfChanges, diffOfChanges } from '../kubectl/effects.ts';
+import type { Kubectl } from '../kubectl/kubectl.ts';
+import type { Manifests, Placed } from '../kubectl/manifests.ts';
+import { type Invocation, invocation, outputOf } from '../process/launch.ts';
+import type { Sources } from '../sources.ts';
 import { type ChartReference, fetchChart } from './charts.ts';
-import { actionsOfChanges, diffOfChanges } from './effects.ts';
-import { creationOf, HelmPlans, hookEvents, type Plan } from './helm-plans.ts';
-import { type HelmReleases, parseRelease, type Release, releaseAction } from './helm-releases.ts';
-import { learnValues, type Values, valuesFiles } from './helm-values.ts';
-import type { Kubectl } from './kubectl.ts';
-import { type Invocation, invocation, outputOf } from './launch.ts';
-import type { Manifests, Placed } from './manifests.ts';
-import type { Reads } from './reads.ts';
-import type { Sources } from './sources.ts';
+import { creationOf, HelmPlans, hookEvents, type Plan } from './plans.ts';
+import { type HelmReleases, parseRelease, type Release, releaseAction } from './releases.ts';
+import { learnValues, type Values, valuesFiles } from './values.ts';
 
 /** For fetching and rendering the chart, on top of Helm's own timeout. */
 const PREPARATION_SECONDS = 60;
@@ -138,8 +138,9 @@ export class Helm {
       dryRun || limits.namespaces || judgesObjects(limits) ? await makePlan() : { changes: [], hooks: [] };
     const actions = [releaseAction(verb, name, call.namespace), ...actionsOfChanges(changes), ...hooks];
     const shown = changes.filter((change) => call.gate.allows({ ...change, verb: 'get' }));
-    if (dryRun && shown.length < changes.length)
+    if (dryRun && shown.length < changes.length) {
       call.request.note('Some objects are not in the diff, because the policy hides them.');
+    }
     const diff = call.settings.MASK_SECRETS
       ? call.secrets.redact(diffOfChanges(call, shown))
       : diffOfChanges(call, shown);

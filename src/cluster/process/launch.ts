@@ -1,8 +1,8 @@
-import { CallError, CommandError } from '../errors.ts';
-import { type Argv, flags, flagTable, hasFlag, spellArgv } from '../policy/argv.ts';
-import { type Leeway, refuseDeniedFlags } from '../policy/denied-flags.ts';
-import { judgesObjects } from '../policy/limits.ts';
-import type { Call } from './call.ts';
+import { CallError, CommandError } from '../../errors.ts';
+import { type Argv, flags, flagTable, hasFlag, spellArgv } from '../../policy/argv.ts';
+import { type Leeway, refuseDeniedFlags } from '../../policy/denied-flags.ts';
+import { judgesObjects } from '../../policy/limits.ts';
+import type { Call } from '../call.ts';
 import type { Exit, Launch, RunOptions } from './children.ts';
 import type { Program } from './programs.ts';
 

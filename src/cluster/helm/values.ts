@@ -1,9 +1,9 @@
-import { type JsonObject, stringifyJson } from '../json.ts';
-import { maskSensitiveValues } from '../output/secrets.ts';
-import { refuseStoredMask } from '../policy/exposure.ts';
-import { isUrl } from '../policy/source-patterns.ts';
-import type { Call } from './call.ts';
-import type { Sources } from './sources.ts';
+import { type JsonObject, stringifyJson } from '../../json.ts';
+import { maskSensitiveValues } from '../../output/secrets.ts';
+import { refuseStoredMask } from '../../policy/exposure.ts';
+import { isUrl } from '../../policy/source-patterns.ts';
+import type { Call } from '../call.ts';
+import type { Sources } from '../sources.ts';
 
 export interface Values {
   values?: JsonObject | undefined;
@@ -27,8 +27,9 @@ export async function valuesFiles(call: Call, sources: Sources, { values, values
     files.push(sources.url(valuesFile, 'file'));
   } else if (valuesFile !== undefined) {
     const content = await sources.read(valuesFile);
-    for (const [, key = '', value = ''] of content.toString().matchAll(/([\w.-]{1,100})["']?: +["']?([^"'\r\n]*)/g))
+    for (const [, key = '', value = ''] of content.toString().matchAll(/([\w.-]{1,100})["']?: +["']?([^"'\r\n]*)/g)) {
       admit(call, { [key]: value.trim() });
+    }
     files.push(call.scratch.file(content));
   }
   if (values) {

@@ -1,4 +1,4 @@
-import { CallError, InputError } from '../errors.ts';
+import { CallError, InputError } from '../../errors.ts';
 import type { Child } from './children.ts';
 
 const MOST_FORWARDS = 32;
@@ -23,8 +23,9 @@ export class Forwards {
   /** Calls `start` only if there is room for another forward. */
   add(id: string, owner: Owner, start: () => Child): Child {
     const own = this.ownedBy(owner);
-    if (own.some((forward) => forward.id === id))
+    if (own.some((forward) => forward.id === id)) {
       throw new InputError(`The forward ${id} is already open. Use it, or stop it first.`);
+    }
     if (this.open.size >= MOST_FORWARDS || (owner.remote && own.length >= MOST_FOR_A_REMOTE_CALLER)) {
       throw new CallError('Too many forwards are open. Close one with stop_port_forward.');
     }
@@ -43,10 +44,11 @@ export class Forwards {
   async close(id: string, owner: Owner): Promise<void> {
     const own = this.ownedBy(owner);
     const forward = own.find((candidate) => candidate.id === id);
-    if (!forward)
+    if (!forward) {
       throw new InputError(
         `Port forward ${id} not found. Open forwards: ${own.map((each) => each.id).join(', ') || 'none'}.`,
       );
+    }
     await forward.child.stop();
   }
 

@@ -1,8 +1,8 @@
 import type { IncomingMessage } from 'node:http';
-import { CallError, CommandError } from '../errors.ts';
-import { stringAt, tryParseJson } from '../json.ts';
-import type { Call } from './call.ts';
-import { invocation, outputOf, prepare } from './launch.ts';
+import { CallError, CommandError } from '../../errors.ts';
+import { stringAt, tryParseJson } from '../../json.ts';
+import type { Call } from '../call.ts';
+import { invocation, outputOf, prepare } from '../process/launch.ts';
 import type { Proxy } from './proxy.ts';
 
 type Sink = (chunk: string) => void | Promise<void>;

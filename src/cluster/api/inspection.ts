@@ -1,10 +1,10 @@
-import { ignoring, InputError } from '../errors.ts';
-import { type Json, type JsonObject, objectAt, parseJson } from '../json.ts';
-import type { KubeObject, ResourceType } from '../kubernetes.ts';
-import { diffObjects } from '../output/diff.ts';
-import { apiPath } from './api.ts';
-import type { Call } from './call.ts';
-import { invocation, outputOf } from './launch.ts';
+import { ignoring, InputError } from '../../errors.ts';
+import { type Json, type JsonObject, objectAt, parseJson } from '../../json.ts';
+import type { KubeObject, ResourceType } from '../../kubernetes.ts';
+import { diffObjects } from '../../output/diff.ts';
+import type { Call } from '../call.ts';
+import { invocation, outputOf } from '../process/launch.ts';
+import { apiPath } from './objects.ts';
 import { Reads } from './reads.ts';
 import { apiGet } from './requests.ts';
 import { ResourceTypes } from './resource-types.ts';
@@ -83,8 +83,9 @@ export class Inspection {
       reads.unmasked(type, name, call.namespace).catch(ignoring('NotFound'));
     const [here, there] = await Promise.all([read(this.reads), read(new Reads(other, new ResourceTypes(other)))]);
     if (!here && !there) throw new InputError(`${type} "${name}" was not found in either context.`);
-    if (!here || !there)
+    if (!here || !there) {
       return `${type}/${name} exists only in context ${here ? call.connection.context : otherContext}.\n`;
+    }
     return diffObjects(here, there, call.settings.MASK_SECRETS);
   }
 }

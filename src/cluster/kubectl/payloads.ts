@@ -1,13 +1,13 @@
 import path from 'node:path';
 import * as z from 'zod';
-import { parseYaml } from '../config/yaml.ts';
-import { InputError } from '../errors.ts';
-import { arrayAt, type Json, stringAt, stringsIn, at, tryParseJson } from '../json.ts';
-import { type Flag, flagValue, hasFlag, withFlag, withoutFlags } from '../policy/argv.ts';
-import { refuseRevealingPatch, refuseStoredMask } from '../policy/exposure.ts';
-import type { KubectlCommand } from '../policy/kubectl-parser.ts';
-import type { Call } from './call.ts';
-import type { Sources } from './sources.ts';
+import { parseYaml } from '../../config/yaml.ts';
+import { InputError } from '../../errors.ts';
+import { arrayAt, type Json, stringAt, stringsIn, at, tryParseJson } from '../../json.ts';
+import { type Flag, flagValue, hasFlag, withFlag, withoutFlags } from '../../policy/argv.ts';
+import { refuseRevealingPatch, refuseStoredMask } from '../../policy/exposure.ts';
+import type { KubectlCommand } from '../../policy/kubectl-parser.ts';
+import type { Call } from '../call.ts';
+import type { Sources } from '../sources.ts';
 
 const DOCKER_FLAGS = ['docker-server', 'docker-username', 'docker-password', 'docker-email'];
 
@@ -62,8 +62,9 @@ export class Payloads {
           .map((line) => line.trim())
           .filter((line) => line && !line.startsWith('#'));
         // kubectl fills a bare key from its own environment, which is the server's.
-        if (lines.some((line) => !line.includes('=')))
+        if (lines.some((line) => !line.includes('='))) {
           throw new InputError(`Every line of ${value} must be KEY=value.`);
+        }
         for (const line of lines) this.admit(splitPair(line)[1], secret);
         return [{ name, value: this.call.scratch.file(content) }];
       }
@@ -94,8 +95,9 @@ export class Payloads {
     this.call.secrets.learn(patch);
     for (const operation of arrayAt(patch)) {
       const field = /^\/(data|stringData)/.exec(stringAt(operation, 'path') ?? '')?.[1];
-      for (const value of field ? stringsIn(at(operation, 'value')) : [])
+      for (const value of field ? stringsIn(at(operation, 'value')) : []) {
         this.call.secrets.learn({ [field ?? '']: { value } });
+      }
     }
     // Sent as it was checked, so that kubectl's reading of the text cannot differ.
     return { name: 'patch-file', value: this.call.scratch.file(JSON.stringify(patch)) };

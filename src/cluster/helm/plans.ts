@@ -1,11 +1,11 @@
-import { mapConcurrently } from '../concurrency.ts';
-import { type Json, stringAt } from '../json.ts';
-import type { Action, Target } from '../policy/action.ts';
-import { fetchIfPresent } from './api.ts';
-import type { Call } from './call.ts';
-import type { Change } from './effects.ts';
-import type { Release } from './helm-releases.ts';
-import type { Manifests, Placed } from './manifests.ts';
+import { mapConcurrently } from '../../concurrency.ts';
+import { type Json, stringAt } from '../../json.ts';
+import type { Action, Target } from '../../policy/action.ts';
+import { fetchIfPresent } from '../api/objects.ts';
+import type { Call } from '../call.ts';
+import type { Change } from '../kubectl/effects.ts';
+import type { Manifests, Placed } from '../kubectl/manifests.ts';
+import type { Release } from './releases.ts';
 
 /** What a Helm operation does besides its change to the release itself. */
 export interface Plan {

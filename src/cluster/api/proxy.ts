@@ -1,7 +1,7 @@
 import { Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
-import type { Child, Children, Launch } from './children.ts';
-import type { Connection } from './contexts.ts';
-import type { PrivateFolder } from './private-folder.ts';
+import type { Connection } from '../contexts.ts';
+import type { Child, Children, Launch } from '../process/children.ts';
+import type { PrivateFolder } from '../process/private-folder.ts';
 
 const IDLE_MILLISECONDS = 300_000;
 const START_MILLISECONDS = 5000;

@@ -1,19 +1,19 @@
-import { mapConcurrently } from '../concurrency.ts';
-import { Refusal, TimeoutError } from '../errors.ts';
-import { stringAt } from '../json.ts';
-import { flatten, isCoreType, nameOf, parseDuration } from '../kubernetes.ts';
-import type { KnownSecrets } from '../output/secrets.ts';
-import { flagTable, flagValue } from '../policy/argv.ts';
-import { CONNECTION_FLAGS } from '../policy/denied-flags.ts';
-import { refuseOpaqueFlags, refuseSecretExposure, refuseStoredMask } from '../policy/exposure.ts';
-import { isWatch, type KubectlCommand, outputFormat, parseKubectl, writes } from '../policy/kubectl-parser.ts';
-import { judgesObjects } from '../policy/limits.ts';
-import type { Call } from './call.ts';
+import { mapConcurrently } from '../../concurrency.ts';
+import { Refusal, TimeoutError } from '../../errors.ts';
+import { stringAt } from '../../json.ts';
+import { flatten, isCoreType, nameOf, parseDuration } from '../../kubernetes.ts';
+import type { KnownSecrets } from '../../output/secrets.ts';
+import { flagTable, flagValue, isOn } from '../../policy/argv.ts';
+import { CONNECTION_FLAGS } from '../../policy/denied-flags.ts';
+import { refuseOpaqueFlags, refuseSecretExposure, refuseStoredMask } from '../../policy/exposure.ts';
+import { isWatch, type KubectlCommand, outputFormat, parseKubectl, writes } from '../../policy/kubectl-parser.ts';
+import { judgesObjects } from '../../policy/limits.ts';
+import type { PodSecrets } from '../api/pod-secrets.ts';
+import type { Call } from '../call.ts';
+import { failure, leewayOf, withoutLogLines } from '../process/launch.ts';
 import type { Clearance } from './clearance.ts';
 import { diffOfChanges, type Effects, invocationOf } from './effects.ts';
-import { failure, leewayOf, withoutLogLines } from './launch.ts';
 import type { Payloads } from './payloads.ts';
-import type { PodSecrets } from './pod-secrets.ts';
 import { asOneDocument, print, type Printed } from './printing.ts';
 import type { Aimed, ManifestInput, Targeting } from './targets.ts';
 
@@ -133,6 +133,12 @@ export class Kubectl {
     const { limits } = this.call.host;
     const command = parseKubectl(tokens, leewayOf(this.call));
     const limited = judgesObjects(limits) || limits.namespaces !== undefined;
+    if (limits.contexts && /^config (get-|view)/.test(command.name) && !isOn(command, 'minify')) {
+      throw new Refusal(
+        limits.contexts.setting,
+        `that would show contexts outside ${limits.contexts.setting}. Use kubectl_context, or config view --minify.`,
+      );
+    }
     refuseOpaqueFlags(command, { masking: this.call.settings.MASK_SECRETS, limited });
     return command;
   }
@@ -189,8 +195,9 @@ export class Kubectl {
     });
     const result = name === 'exec' ? withContainerExit(output) : output;
     const answersNo = name === 'auth can-i' && result.stdout.startsWith('no');
-    if (result.code !== 0 && !result.stopped && !answersNo)
+    if (result.code !== 0 && !result.stopped && !answersNo) {
       throw failure(call, invocationOf(aimed), result, partialOutput(result));
+    }
     if (name === 'exec') {
       if (result.stderr && !result.containerExit) call.request.note(`--- stderr ---\n${result.stderr}`);
       return result;
