@@ -1,7 +1,7 @@
 import type { Settings } from '../config/settings.ts';
 import type { CallTrace } from '../observe/observer.ts';
+import { KnownSecrets } from '../output/known-secrets.ts';
 import { redactDumps } from '../output/redact.ts';
-import { KnownSecrets } from '../output/secrets.ts';
 import type { ToolEffect } from '../policy/modes.ts';
 import type { Connection } from './contexts.ts';
 import { Gate, type Supervisor } from './gate.ts';

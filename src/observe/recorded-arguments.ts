@@ -1,7 +1,7 @@
 import { type Json, type JsonObject, mapValues } from '../json.ts';
 import { fitData } from '../output/budget.ts';
+import type { KnownSecrets } from '../output/known-secrets.ts';
 import { MASK, redactText } from '../output/redact.ts';
-import type { KnownSecrets } from '../output/secrets.ts';
 import { longFlagName } from '../policy/argv.ts';
 
 const ARGUMENT_BYTES = 8000;

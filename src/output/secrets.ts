@@ -1,5 +1,6 @@
-import { isObject, type Json, type JsonObject, mapValues, objectAt, stringsIn } from '../json.ts';
+import { isObject, type Json, type JsonObject, mapValues, objectAt } from '../json.ts';
 import { LAST_APPLIED } from '../kubernetes.ts';
+import { KnownSecrets } from './known-secrets.ts';
 import { MASK, redactText } from './redact.ts';
 
 const SENSITIVE_KEY =
@@ -8,61 +9,6 @@ const NAMES_A_SECRET = /^existing|(name|ref|refs|pullsecrets)$/i;
 
 function isSecret(value: JsonObject): boolean {
   return value.kind === 'Secret';
-}
-
-function decode(base64: string): string {
-  return Buffer.from(base64, 'base64').toString();
-}
-
-/** Secret values that a call has met, so that they can be found again in text that has no structure. */
-export class KnownSecrets {
-  private readonly forms = new Set<string>();
-  private longestFirst: string[] = [];
-
-  /** Short values, such as `true` or a port, would mask ordinary words. */
-  private static isDistinctive(text: string): boolean {
-    return text.length >= 8 || (text.length >= 6 && /[^a-z]/.test(text));
-  }
-
-  add(value: string): void {
-    // Lines count alone, because logs are handled line by line.
-    const lines = value
-      .split('\n')
-      .flatMap((line) => (line.trim().length >= 20 && !line.startsWith('-----') ? line.trim() : []));
-    for (const text of [value, value.trim(), ...lines].filter((form) => KnownSecrets.isDistinctive(form.trim()))) {
-      const base64 = Buffer.from(text).toString('base64');
-      for (const form of [text, base64, base64.replace(/=+$/, ''), JSON.stringify(text).slice(1, -1)]) {
-        this.forms.add(form);
-      }
-    }
-    this.longestFirst = [];
-  }
-
-  include(other: KnownSecrets): void {
-    for (const form of other.forms) this.forms.add(form);
-  }
-
-  /** Learns the values of a Secret, or of a patch for one. */
-  learn(secret: Json): void {
-    for (const value of stringsIn(objectAt(secret, 'stringData'))) this.add(value);
-    for (const value of stringsIn(objectAt(secret, 'data'))) {
-      this.add(decode(value));
-      this.add(value);
-    }
-  }
-
-  redact(text: string): string {
-    if (this.longestFirst.length !== this.forms.size) {
-      this.longestFirst = [...this.forms].sort((a, b) => b.length - a.length);
-    }
-    return this.longestFirst.reduce((rest, form) => rest.replaceAll(form, MASK), text);
-  }
-
-  redactWithin(value: Json): Json {
-    if (typeof value === 'string') return this.redact(value);
-    if (Array.isArray(value)) return value.map((item) => this.redactWithin(item));
-    return isObject(value) ? mapValues(value, (item) => this.redactWithin(item)) : value;
-  }
 }
 
 function maskSecret(secret: JsonObject): JsonObject {
@@ -119,7 +65,7 @@ export function maskSensitiveValues(value: Json, known: KnownSecrets, sensitive 
     });
   }
   if (value === null || typeof value === 'boolean' || value === '') return value;
-  if (!sensitive) return typeof value === 'string' && known.redact(value) !== value ? MASK : value;
+  if (!sensitive) return known.overlaps(String(value)) ? MASK : value;
   known.add(String(value));
   return MASK;
 }
@@ -133,7 +79,11 @@ export function maskKubeconfig(config: Json): Json {
   return mapValues(config, (value, key) => (key === 'users' && Array.isArray(value) ? value.map(maskUser) : value));
 }
 
-/** `kubectl describe` prints a service account's token, and the start of any annotation. */
+/** `kubectl describe` prints a service account's token, and annotations, cut so that no copy of a value could be told. */
 export function maskDescribedSecret(text: string): string {
-  return text.replace(/^(token: +)(?!\d+ bytes$)\S.*$/gm, `$1${MASK}`).replace(/(?:\{"|H4sI).*$/gm, MASK);
+  const keysOnly = (section: string): string =>
+    section.replaceAll(/^(Annotations: +| {14})(\S+:).*$/gm, `$1$2 ${MASK}`).replaceAll(/\n {15}.*/g, '');
+  return text
+    .replace(/^(token: +)(?!\d+ bytes$)\S.*$/gm, `$1${MASK}`)
+    .replaceAll(/^Annotations:.*(?:\n .*)*/gm, keysOnly);
 }

@@ -4,8 +4,6 @@ import type { Verb } from './action.ts';
 
 const FIELD_VERBS: [Verb, string[]][] = [
   ['scale', ['spec', 'replicas']],
-  ['scale', ['spec', 'minReplicas']],
-  ['scale', ['spec', 'maxReplicas']],
   ['cordon', ['spec', 'unschedulable']],
   ['restart', ['spec', 'template', 'metadata', 'annotations', 'kubectl.kubernetes.io/restartedAt']],
 ];

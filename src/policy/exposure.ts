@@ -1,11 +1,12 @@
 import { Refusal } from '../errors.ts';
-import { isObject, type Json, stringAt, tryParseJson } from '../json.ts';
+import { isObject, type Json, objectAt, stringAt, tryParseJson } from '../json.ts';
 import { holdsRedaction, MASK } from '../output/redact.ts';
 import { flagValue, flagValues, hasFlag } from './argv.ts';
 import { type KubectlCommand, outputFormat } from './kubectl-parser.ts';
 
 const MASKABLE_FORMATS = ['', 'json', 'yaml', 'name', 'wide'];
 const FILE_FORMATS = ['go-template-file', 'templatefile', 'jsonpath-file', 'custom-columns-file'];
+const SECRET_FIELDS = ['metadata', 'data', 'stringData', 'type', 'immutable'];
 const SUBRESOURCES = ['status', 'scale', 'resize', 'ephemeralcontainers'];
 const HARMLESS_RAW_PATH = /^\/(version|(healthz|livez|readyz)(\/[a-z][\w-]*)*)(\?verbose)?$/;
 const HARMLESS_FIELD = /^\.?(type|kind|status\.phase|metadata\.(name|namespace|creationTimestamp))$/;
@@ -81,12 +82,22 @@ export function refuseSecretExposure(command: KubectlCommand): void {
   }
 }
 
-/** A JSON patch could copy a value to where it is not masked, or test guesses against it. */
+/**
+ * A patch on a Secret could copy a value to where it is not masked, test guesses against it, or give the echo of a dry
+ * run another kind, by which it would escape masking.
+ */
 export function refuseRevealingPatch(patch: Json): void {
-  const operations = Array.isArray(patch) ? patch : [];
-  if (operations.some((operation) => !['add', 'replace', 'remove'].includes(stringAt(operation, 'op') ?? ''))) {
-    refuse('copy, move and test in a JSON patch could reveal Secret values. Use add, replace or remove.');
+  const isPlainOperation = (operation: Json): boolean =>
+    ['add', 'replace', 'remove'].includes(stringAt(operation, 'op') ?? '') &&
+    SECRET_FIELDS.includes(stringAt(operation, 'path')?.split('/')[1] ?? '');
+  const isPlainField = ([key, value]: [string, Json | undefined]): boolean =>
+    SECRET_FIELDS.includes(key) || (key === 'kind' && value === 'Secret') || (key === 'apiVersion' && value === 'v1');
+  if (Array.isArray(patch) ? patch.every(isPlainOperation) : Object.entries(objectAt(patch)).every(isPlainField)) {
+    return;
   }
+  refuse(
+    `that patch could reveal Secret values. It may only add, replace or remove within: ${SECRET_FIELDS.join(', ')}.`,
+  );
 }
 
 /** Keeps read, edit and apply from storing a mask. Inside a Secret, or a `secret` payload, a bare mask counts too. */

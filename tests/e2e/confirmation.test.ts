@@ -73,6 +73,13 @@ describe.each([false, true])('with revision 2026-07-28: %s', (modern) => {
     expect(server.questions).toEqual([expect.stringContaining('port: 80'), expect.stringContaining('port: 81')]);
   });
 
+  test('so is a Helm write whose values file changes', async () => {
+    const valuesFile = writeFile('values.yaml', 'color: shown');
+    const server = await asking(() => (writeFileSync(valuesFile, 'color: swapped'), YES));
+    await server.json('install_helm_chart', { name: unique('swapped'), chart: chart(), valuesFile });
+    expect(server.questions).toEqual([expect.stringContaining('shown'), expect.stringContaining('swapped\n')]);
+  });
+
   test('an edit shows its diff, masked, and reads, dry runs and creations are not asked about', async () => {
     const name = unique('edited');
     await apply(namespace, secret(name, { password: 'canary-old-value' }));

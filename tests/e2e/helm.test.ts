@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { freePort } from '../cluster/harness.mjs';
@@ -9,13 +10,15 @@ import {
   deleteAfterFile,
   helm,
   kubeconfigOf,
+  kubectl,
+  succeed,
   live,
   temporaryFolder,
   unique,
   writeFile,
 } from '../support/cluster.ts';
 import { serveFiles } from '../support/loopback.ts';
-import { configMap, widgetDefinition } from '../support/objects.ts';
+import { configMap, deployment, podSpec, STAY, widgetDefinition } from '../support/objects.ts';
 import { connect } from '../support/server.ts';
 
 if (!cluster.helm3) console.warn('Helm 3 is not tested: set TEST_HELM3 to its path.');
@@ -165,6 +168,7 @@ describe.each(programs)('%s', (_, HELM_PATH) => {
     const escapes = [
       { 'templates/x.yaml': JSON.stringify(configMap(stray, {}, { namespace: 'default' })) },
       { 'templates/x.yaml': hook(stray, 'pre-install', { namespace: 'default' }) },
+      { 'crds/x.yaml': hook(stray, 'crd-install', { namespace: 'default' }) },
       { 'crds/x.yaml': JSON.stringify(widgetDefinition(`${stray}.example.com`)) },
     ];
     for (const files of escapes) {
@@ -213,6 +217,83 @@ describe.each(programs)('%s', (_, HELM_PATH) => {
         chart: chart({ 'templates/x.yaml': hook('precious', 'pre-install') }),
       }),
     ).toContain('delete configmaps/precious');
+    await kubectl('annotate', 'cm', 'precious', 'helm.sh/hook=pretend', '-n', namespace);
+    expect(
+      await careful.error('install_helm_chart', {
+        name: 'hooked',
+        namespace,
+        chart: chart({ 'templates/x.yaml': hook('precious', 'pre-install') }),
+      }),
+    ).toContain('delete configmaps/precious');
     expect(await settings('precious')).toEqual({ key: 'value' });
+
+    const kept = JSON.stringify(configMap('kept', undefined, { annotations: { 'helm.sh/resource-policy': 'keep' } }));
+    const rerun = { 'templates/hook.yaml': hook('rerun', 'pre-install,pre-upgrade') };
+    await careful.json('install_helm_chart', {
+      name: 'keeper',
+      namespace,
+      chart: chart({ ...rerun, 'templates/x.yaml': kept }),
+    });
+    await careful.json('upgrade_helm_chart', { name: 'keeper', namespace, chart: chart(rerun), dryRun: true });
+    await kubectl('annotate', 'cm', 'kept', 'helm.sh/resource-policy-', '-n', namespace);
+    expect(await careful.error('upgrade_helm_chart', { name: 'keeper', namespace, chart: chart(rerun) })).toContain(
+      'delete configmaps/kept',
+    );
+  });
+
+  test("a dry run shows that an upgrade would undo a person's scaling", async () => {
+    const input = {
+      name: 'scaled',
+      namespace,
+      chart: chart({
+        'templates/x.yaml': JSON.stringify(deployment('scaled', podSpec(STAY, { schedulerName: 'none' }), 0)),
+      }),
+    };
+    await server.json('install_helm_chart', input);
+    await kubectl('scale', 'deploy/scaled', '--replicas=2', '-n', namespace);
+    expect((await server.json('upgrade_helm_chart', { ...input, dryRun: true })).diff).toContain(
+      '- spec.replicas: 2\n+ spec.replicas: 0',
+    );
+  });
+
+  test("a chart's schema cannot make Helm read a file or a URL that is not allowed", async () => {
+    const elsewhere = await serveFiles({});
+    const file = writeFile('private.json', '{}');
+    const confined = await connect({ HELM_PATH, ALLOWED_SOURCES: tmpdir() });
+    const schemas = [
+      { $ref: `${elsewhere.url}/x` },
+      { $ref: `file://${file}` },
+      { $id: `file://${file}x`, properties: { a: { $ref: 'private.json' } } },
+    ];
+    for (const schema of schemas) {
+      const folder = chart({
+        [`charts/${'long'.repeat(30)}/Chart.yaml`]: `apiVersion: v2\nname: ${'long'.repeat(30)}\nversion: 1.0.0`,
+        [`charts/${'long'.repeat(30)}/values.schema.json`]: JSON.stringify(schema),
+      });
+      const packed = temporaryFolder();
+      await succeed('tar', [
+        '-czf',
+        path.join(packed, 'sample.tgz'),
+        '-C',
+        path.dirname(folder),
+        path.basename(folder),
+      ]);
+      for (const source of [folder, path.join(packed, 'sample.tgz')]) {
+        expect(await confined.error('install_helm_chart', { name: 'schema', namespace, chart: source })).toContain(
+          'Refusing to run',
+        );
+      }
+    }
+    expect(elsewhere.connections()).toBe(0);
+    const plain = {
+      $schema: 'http://json-schema.org/draft-07/schema#',
+      properties: { color: { $ref: '#/definitions/text' } },
+      definitions: { text: { type: 'string' } },
+    };
+    await confined.json('install_helm_chart', {
+      name: 'schema',
+      namespace,
+      chart: chart({ 'values.schema.json': JSON.stringify(plain) }),
+    });
   });
 });

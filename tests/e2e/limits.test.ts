@@ -1,4 +1,4 @@
-import { linkSync, symlinkSync } from 'node:fs';
+import { linkSync, symlinkSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { chart } from '../support/charts.ts';
@@ -197,7 +197,7 @@ describe('ALLOWED_SOURCES', () => {
       expect(await server.error(...call), json(call)).toContain('is not allowed');
     }
     expect(await server.error('kubectl_apply', { filename: `file://${elsewhere}` })).toContain('Refusing to run');
-    const kustomization = writeFiles({ 'kustomization.yaml': `resources: [${path.dirname(elsewhere)}]` });
+    const kustomization = writeFiles({ 'kustomization.yaml': `Resources: [${path.dirname(elsewhere)}]` });
     expect(
       await (
         await connect({ TMPDIR }, { cwd: kustomization })
@@ -221,6 +221,14 @@ describe('ALLOWED_SOURCES', () => {
       expect(await server.error('kubectl_apply', { filename })).toContain('ALLOWED_SOURCES');
     }
     expect(await server.error('install_helm_chart', { name: 'x', chart: chart() })).toContain('ALLOWED_SOURCES');
+    const kustomize = (text) => {
+      writeFileSync(`${folder}/deploy/kustomization.yaml`, text);
+      return ['kubectl_generic', { command: 'apply', args: ['-k', `${folder}/deploy`] }];
+    };
+    expect(await server.error(...kustomize(`resources: ["${files.url.replace('/', '\\x2f')}/bad/m.json"]`))).toContain(
+      'may fetch a URL',
+    );
+    await server.text(...kustomize('# See https://example.com\nresources: [m.json]'));
     expect(files.connections()).toBe(0);
     for (const filename of [`${folder}/deploy/m.json`, `${files.url}/good/m.json`]) {
       await server.text('kubectl_apply', { filename });

@@ -52,6 +52,7 @@ test('"never read Secrets" holds for every spelling and tool, and names the rule
     ['kubectl_diff', { manifest: json(secret('keys', { a: 'c' })) }],
     generic('get cm,secrets'),
     generic('get secrets -A'),
+    generic('set env deploy/api --from=secret/keys --dry-run=client'),
     generic('get -f', writeFile('m.json', json(secret('keys', {})))),
     generic('annotate secret keys a=b --dry-run=server -o yaml'),
   ];
@@ -63,12 +64,20 @@ test('"never read Secrets" holds for every spelling and tool, and names the rule
 
 test('"restart but do not scale" holds however the scaling is spelled', async () => {
   const server = await withRules([{ name: 'no scaling', effect: 'deny', verbs: ['scale'], resources: ['deploy'] }]);
+  const scaleTargetRef = { apiVersion: 'apps/v1', kind: 'Deployment', name: 'api' };
+  const autoscaler = {
+    apiVersion: 'autoscaling/v2',
+    kind: 'HorizontalPodAutoscaler',
+    metadata: { name: 'h' },
+    spec: { scaleTargetRef, minReplicas: 9, maxReplicas: 9 },
+  };
   const api = { resourceType: 'deployments.v1.apps', name: 'api' };
   const calls = [
     ['kubectl_scale', { ...api, replicas: 0 }],
     ['kubectl_patch', { ...api, patchData: { spec: { replicas: 0 } } }],
     ['kubectl_patch', { ...api, patchType: 'json', patchData: [{ op: 'remove', path: '/spec/replicas' }] }],
     ['kubectl_apply', { manifest: json(idleDeployment('api', 5)) }],
+    ...['kubectl_apply', 'kubectl_create'].map((tool) => [tool, { manifest: json(autoscaler) }]),
     generic('scale deploy --all --replicas=0'),
     generic('autoscale deploy api --max=9 --min=9'),
     generic('patch deploy api --subresource=scale --type=merge -p {"spec":{"replicas":0}}'),

@@ -274,6 +274,9 @@ describe('kubectl_diff', () => {
       JSON.stringify(deployment('stuck', podSpec(STAY, { schedulerName: 'none' }), 2)),
     );
     expect(await server.text('kubectl_diff', { namespace, filename: unchanged })).toBe('No differences.');
+    expect(
+      await server.error('kubectl_diff', { namespace, manifest: JSON.stringify(deployment('stuck', podSpec(), -4)) }),
+    ).toContain('is invalid');
   });
 
   test.each(['Deployment', 'StatefulSet'])('compares a %s with an earlier revision', async (kind) => {

@@ -13,7 +13,7 @@ import {
   waitForLog,
   writeFile,
 } from '../support/cluster.ts';
-import { configMap, container, pod, podSpec, secret, STAY } from '../support/objects.ts';
+import { configMap, container, deployment, pod, podSpec, secret, STAY } from '../support/objects.ts';
 import { recordingPrograms } from '../support/processes.ts';
 import { sampleCalls } from '../support/sample-calls.ts';
 import { connect } from '../support/server.ts';
@@ -51,7 +51,13 @@ beforeAll(async () => {
     secret(
       'planted',
       { password: CANARY },
-      { annotations: { 'tool/copy': JSON.stringify({ data: { password: btoa(CANARY) } }), owner: 'team-a' } },
+      {
+        annotations: {
+          'tool/copy': JSON.stringify({ data: { password: btoa(CANARY) } }),
+          repeated: `is ${CANARY}`,
+          owner: 'team-a',
+        },
+      },
     ),
     configMap('planted', { password: 'not-a-secret', url: 'redis://app:plain@cache' }),
     pod('planted', podSpec(STAY, { containers: [container(script, { env })] })),
@@ -157,6 +163,17 @@ describe('reads', () => {
       '[{"op":"copy","from":"/data/password","path":"/metadata/annotations/x"}]',
     ],
     ['set', 'env', 'pod/planted', '--list', '--resolve'],
+    ['patch', 'secret', 'planted', '-p', '{"kind":"Other"}', '--dry-run=client', '-oyaml'],
+    [
+      'patch',
+      'secret',
+      'planted',
+      '--type=json',
+      '-p',
+      '[{"op":"replace","path":"/kind","value":"Other"}]',
+      '--dry-run=client',
+      '-oyaml',
+    ],
     ['create', 'token', 'default'],
     ['config', 'view', '--raw'],
     ['config', 'view', '-o=jsonpath={.users}'],
@@ -203,6 +220,23 @@ describe('reads', () => {
     ).toBe('***[token]');
   });
 
+  test('that holds for a URL, for a cut line, and for the old pods of a workload', async () => {
+    const using = (name) =>
+      podSpec(STAY, {
+        containers: [container(`echo "$url"; echo ready; ${STAY}`, { envFrom: [{ secretRef: { name } }] })],
+      });
+    await apply(
+      namespace,
+      secret('first-url', { url: `https://app:hunter22@db/?key=${CANARY}` }),
+      deployment('rolling', using('first-url')),
+    );
+    await waitFor(namespace, 'condition=Available', 'deploy/rolling');
+    await waitForLog(namespace, 'deploy/rolling', 'ready');
+    await apply(namespace, deployment('rolling', using('not-there-yet')));
+    expect(await server.text(...generic('logs', 'deploy/rolling'))).toMatch(/^\*\*\*\nready\n/);
+    expect(await server.text(...generic('logs', 'planted', '--limit-bytes=28'))).not.toContain(CANARY.slice(0, 10));
+  });
+
   test("so does a pod's status, when it quotes the container's last words", async () => {
     const envFrom = [{ secretRef: { name: 'planted' } }];
     const dying = container('echo "bad login $password"; exit 1', {
@@ -220,6 +254,11 @@ describe('reads', () => {
       generic('get', 'pod/dying', '-o', 'jsonpath={..message}'),
     ];
     for (const call of calls) expect(await server.text(...call)).toContain('bad login ***');
+    expect(
+      await everythingFrom(
+        ...generic('wait', 'pod/dying', '--for=jsonpath={.status.phase}=Failed', '-o', 'jsonpath={..message}'),
+      ),
+    ).not.toMatch(LEAK);
   });
 
   test('the kubeconfig shows no credential, even with masking off', async () => {
@@ -333,13 +372,15 @@ describe('writes', () => {
   test('Helm shows no value of a release, in any view, diff or error', async () => {
     const folder = chart({
       'templates/secret.yaml':
-        'apiVersion: v1\nkind: Secret\nmetadata: {name: from-helm}\nstringData: {password: {{ .Values.connection }}}\n',
+        'apiVersion: v1\nkind: Secret\nmetadata: {name: from-helm}\nstringData: {password: {{ .Values.connection }}, pin: "{{ int .Values.pin }}", dsn: "user={{ .Values.login }};x"}\n',
       'templates/NOTES.txt':
         'Log in with {{ .Values.connection }}{{ if .Values.explode }}{{ fail .Values.db.password }}{{ end }}',
     });
     const release = { namespace, name: 'vault' };
     const values = {
       connection: CANARY,
+      pin: 48151623,
+      login: 'part-of-a-value',
       db: { alias: 'repeated-later', password: `${CANARY}-db`, token: 'repeated-later', host: 'db.internal' },
     };
     await server.json('install_helm_chart', { ...release, chart: folder, values });
@@ -358,6 +399,8 @@ describe('writes', () => {
     }
     expect((await server.json('inspect_helm_release', { ...release, view: 'values' })).values).toEqual({
       connection: '***',
+      pin: '***',
+      login: '***',
       db: { alias: '***', password: '***', token: '***', host: 'db.internal' },
     });
   });

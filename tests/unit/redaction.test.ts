@@ -2,9 +2,10 @@ import { generateKeyPairSync } from 'node:crypto';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { recordedArguments } from '../../src/observe/recorded-arguments.ts';
+import { KnownSecrets } from '../../src/output/known-secrets.ts';
 import { LineBlocks } from '../../src/output/log-stream.ts';
 import { holdsRedaction, redactDumps, redactText } from '../../src/output/redact.ts';
-import { KnownSecrets, maskSecrets, maskSensitiveValues, redactValue } from '../../src/output/secrets.ts';
+import { maskSecrets, maskSensitiveValues, redactValue } from '../../src/output/secrets.ts';
 import { refuseStoredMask } from '../../src/policy/exposure.ts';
 
 const KEY = String(
@@ -173,6 +174,25 @@ test('known values are masked plain, in base64 and by line, but short words are 
   });
   expect(known.redact(`hunter2 ${btoa('hunter2')} true the-long-line-of-a-config-file admin`)).toBe(
     '*** *** true *** admin',
+  );
+});
+
+test('known values are masked wherever they stand, overlapping ones too', () => {
+  const value = fc.stringMatching(/^[01]{6,9}$/);
+  fc.assert(
+    fc.property(fc.array(value, { minLength: 1, maxLength: 4 }), fc.stringMatching(/^[01 ]{0,40}$/), (values, text) => {
+      const known = new KnownSecrets();
+      for (const each of values) known.add(each);
+      const line = `${text}${values[0]}${text}`;
+      const isCovered = (index) =>
+        values.some((each) => line.slice(Math.max(0, index - each.length + 1), index + each.length).includes(each));
+      expect(known.redact(line).replaceAll('*', '')).toBe(
+        line
+          .split('')
+          .filter((_, index) => !isCovered(index))
+          .join(''),
+      );
+    }),
   );
 });
 

@@ -1,7 +1,7 @@
 import { type KubeObject, nameOf, namespaceOf } from '../../kubernetes.ts';
+import type { KnownSecrets } from '../../output/known-secrets.ts';
 import { LineBlocks } from '../../output/log-stream.ts';
 import { redactText } from '../../output/redact.ts';
-import type { KnownSecrets } from '../../output/secrets.ts';
 import type { Target } from '../../policy/action.ts';
 import type { Call } from '../call.ts';
 import { invocation, outputOf } from '../process/launch.ts';
@@ -26,7 +26,7 @@ type OnBlock = (block: string) => void | Promise<void>;
 
 /** Redacts a stream of free text in blocks of whole lines. */
 export function redactingBlocks(call: Call, known: KnownSecrets, onBlock: OnBlock): LineBlocks {
-  return new LineBlocks((block) => onBlock(call.settings.MASK_SECRETS ? known.redact(redactText(block)) : block));
+  return new LineBlocks((block) => onBlock(call.settings.MASK_SECRETS ? redactText(known.redact(block)) : block));
 }
 
 export class Logs {

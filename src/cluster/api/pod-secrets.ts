@@ -1,7 +1,7 @@
 import { hasReason, ignoring, InputError } from '../../errors.ts';
-import { arrayAt, isObject, type Json, stringAt } from '../../json.ts';
-import { type KubeObject, namespaceOf, podSpecOf } from '../../kubernetes.ts';
-import { KnownSecrets } from '../../output/secrets.ts';
+import { arrayAt, isObject, type Json, objectAt, stringAt } from '../../json.ts';
+import { type KubeObject, namespaceOf, podSpecOf, selectorText } from '../../kubernetes.ts';
+import { KnownSecrets } from '../../output/known-secrets.ts';
 import type { Target } from '../../policy/action.ts';
 import type { Call } from '../call.ts';
 import { fetchAll, fetchIfPresent } from './objects.ts';
@@ -64,9 +64,12 @@ export class PodSecrets {
   private async find(target: Target, labelSelector: string | undefined): Promise<KubeObject[]> {
     if (!this.call.settings.MASK_SECRETS) return [];
     const owner = await fetchIfPresent(this.call, target).catch(ignoring('Forbidden'));
-    if (target.name && owner?.kind !== 'Service') return owner ? [owner] : [];
+    if (target.name && (!owner || owner.kind === 'Pod')) return owner ? [owner] : [];
+    // During a rollout, a workload's pods use other Secrets than its template names.
+    const selector = objectAt(owner, 'spec', 'selector');
+    const labels = selectorText(owner?.apiVersion === 'v1' ? { matchLabels: selector } : selector) || labelSelector;
     const pods = { type: await this.types.one('pods'), namespace: target.namespace };
-    return (await fetchAll(this.call, pods, { labelSelector }).catch(ignoring('Forbidden'))) ?? [];
+    return (await fetchAll(this.call, pods, { labelSelector: labels }).catch(ignoring('Forbidden'))) ?? [];
   }
 
   private fetch(name: string, namespace: string | undefined): Promise<KubeObject | undefined> {

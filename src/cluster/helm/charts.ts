@@ -1,5 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import path from 'node:path';
+import { mapConcurrently } from '../../concurrency.ts';
 import { InputError } from '../../errors.ts';
 import { arrayAt, stringAt, tryParseJson } from '../../json.ts';
 import { refuseLeadingDash } from '../../policy/argv.ts';
@@ -7,6 +9,7 @@ import { isUrl } from '../../policy/source-patterns.ts';
 import type { Call } from '../call.ts';
 import { invocation, launch, outputOf } from '../process/launch.ts';
 import type { Sources } from '../sources.ts';
+import { checkChartContents } from './chart-contents.ts';
 
 export interface ChartReference {
   chart: string;
@@ -31,12 +34,12 @@ async function repositoryUrl(call: Call, alias: string): Promise<string | undefi
   );
 }
 
-/** A local path for the chart. A remote one is fetched once, so that the check and the install see the same bytes. */
-export async function fetchChart(
+/** The path of the downloaded archive, or nothing for a local chart. */
+async function download(
   call: Call,
   sources: Sources,
   { chart, repo, version }: ChartReference,
-): Promise<string> {
+): Promise<string | undefined> {
   for (const operand of [chart, repo ?? '']) refuseLeadingDash(operand);
   if (isUrl(chart)) return pull(call, sources.url(chart, 'chart'), { version });
 
@@ -60,7 +63,24 @@ export async function fetchChart(
     sources.url(url, 'chart');
     return pull(call, chart, { version });
   }
+  return undefined;
+}
+
+/** A local path for the chart. A remote one is fetched once, so that the check and the install see the same bytes. */
+export async function fetchChart(
+  call: Call,
+  sources: Sources,
+  reference: ChartReference,
+): Promise<{ chart: string; digest: string }> {
+  const archive = await download(call, sources, reference);
+  if (archive) {
+    return { chart: archive, digest: await checkChartContents(sources, [[archive, await readFile(archive)]]) };
+  }
   // Helm follows links inside a chart, and a template can print any file of it.
-  sources.files(chart, { recursive: true });
-  return sources.path(chart);
+  const names = sources.files(reference.chart, { recursive: true });
+  const files = await mapConcurrently(names, 8, async (name): Promise<[string, Buffer]> => [
+    name,
+    await sources.read(name),
+  ]);
+  return { chart: sources.path(reference.chart), digest: await checkChartContents(sources, files) };
 }

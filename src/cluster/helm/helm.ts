@@ -1,5 +1,5 @@
 import { hasReason } from '../../errors.ts';
-import { stringifyJson } from '../../json.ts';
+import { stringAt, stringifyJson } from '../../json.ts';
 import { referenceTo } from '../../kubernetes.ts';
 import type { Verb } from '../../policy/action.ts';
 import { withFlag, withoutFlags } from '../../policy/argv.ts';
@@ -7,13 +7,13 @@ import { judgesObjects } from '../../policy/limits.ts';
 import { fetchIfPresent } from '../api/objects.ts';
 import type { Reads } from '../api/reads.ts';
 import type { Call } from '../call.ts';
-import { actionsOfChanges, diffOfChanges } from '../kubectl/effects.ts';
+import { actionsOfChanges, creationOf, diffOfChanges } from '../kubectl/effects.ts';
 import type { Kubectl } from '../kubectl/kubectl.ts';
 import type { Manifests, Placed } from '../kubectl/manifests.ts';
 import { type Invocation, invocation, outputOf } from '../process/launch.ts';
 import type { Sources } from '../sources.ts';
 import { type ChartReference, fetchChart } from './charts.ts';
-import { creationOf, HelmPlans, hookEvents, type Plan } from './plans.ts';
+import { HelmPlans, type Plan } from './plans.ts';
 import { type HelmReleases, parseRelease, type Release, releaseAction } from './releases.ts';
 import { learnValues, type Values, valuesFiles } from './values.ts';
 
@@ -44,6 +44,8 @@ interface Parts {
  */
 export class Helm {
   private readonly plans: HelmPlans;
+  /** Stands for the chart and the values. A chart may render random text, so a yes is bound to these, not to the diff. */
+  private inputs = '';
 
   constructor(
     private readonly call: Call,
@@ -57,7 +59,10 @@ export class Helm {
     const newNamespace = createNamespace ? await this.missingNamespace() : [];
     if (newNamespace.length > 0) command.flags.push({ name: 'create-namespace' });
     return this.perform('create', command, deployment, async () => {
-      const [release, template] = await Promise.all([this.render(command), this.template(command)]);
+      const [release, template] = await Promise.all([
+        this.render(command),
+        this.template(withFlag(command, 'no-hooks', 'true')),
+      ]);
       const plan = await this.plans.between(undefined, release, 'install');
       const definitions = await this.plans.newDefinitions(template, plan);
       return { ...plan, changes: [...newNamespace.map(creationOf), ...definitions, ...plan.changes] };
@@ -96,12 +101,19 @@ export class Helm {
   async applyTemplate(deployment: Deployment, createNamespace: boolean): Promise<string> {
     const command = await this.withChart(this.command('create', 'install', deployment), deployment);
     const rendered = await this.parts.manifests.parse(await this.template(command));
-    const objects = rendered.filter((object) => hookEvents(object)?.includes('install') ?? true);
+    const objects = rendered.filter(
+      (object) => stringAt(object, 'metadata', 'annotations', 'helm.sh/hook')?.includes('install') ?? true,
+    );
     const newNamespace = createNamespace ? await this.missingNamespace() : [];
     const manifest = [...newNamespace.map(({ object }) => object), ...objects].map(stringifyJson).join('\n');
     const tokens = ['apply', '--filename=-', ...(deployment.dryRun ? ['--dry-run=client'] : [])];
-    return (await this.parts.kubectl.run(tokens, { manifest, defaultNamespace: this.call.namespace, rendered: true }))
-      .stdout;
+    return (
+      await this.parts.kubectl.run(tokens, {
+        manifest,
+        defaultNamespace: this.call.namespace,
+        fingerprint: this.inputs,
+      })
+    ).stdout;
   }
 
   private command(verb: Verb, name: string, operation: Operation): Invocation {
@@ -118,7 +130,8 @@ export class Helm {
 
   private async withChart(command: Invocation, deployment: Deployment): Promise<Invocation> {
     const values = await valuesFiles(this.call, this.parts.sources, deployment);
-    const chart = await fetchChart(this.call, this.parts.sources, deployment);
+    const { chart, digest } = await fetchChart(this.call, this.parts.sources, deployment);
+    this.inputs = digest + this.call.scratch.digest();
     return {
       ...command,
       operands: [...command.operands, chart],
@@ -144,11 +157,10 @@ export class Helm {
     const diff = call.settings.MASK_SECRETS
       ? call.secrets.redact(diffOfChanges(call, shown))
       : diffOfChanges(call, shown);
-    // A chart may render random values, so a yes is bound to the arguments and the list of objects, not to the diff.
     call.gate.authorize(
       actions.map((action) => ({ ...action, dryRun })),
       diff,
-      '',
+      this.inputs,
     );
     if (dryRun) return diff;
     await outputOf(call, command);

@@ -33,7 +33,15 @@ const releaseSchema = z.object({
   }),
   config: z.custom<JsonObject>(isObject).nullish(),
   manifest: z.string().default(''),
-  hooks: z.array(z.object({ manifest: z.string(), events: z.array(z.string()).nullish() })).nullish(),
+  hooks: z
+    .array(
+      z.object({
+        manifest: z.string(),
+        events: z.array(z.string()).nullish(),
+        last_run: z.object({ phase: z.string().nullish() }).nullish(),
+      }),
+    )
+    .nullish(),
 });
 
 export type Release = z.output<typeof releaseSchema>;

@@ -26,9 +26,8 @@ export class Clearance {
     private readonly reads: Reads,
   ) {}
 
-  /** With `rendered`, the manifest comes from a chart and may hold random values, so a yes is not bound to its text. */
-  obtain(aimed: Aimed, rendered: boolean): Promise<Aimed[]> {
-    return writes(aimed.command) ? this.forWrite(aimed, rendered) : this.forRead(aimed);
+  obtain(aimed: Aimed, fingerprint: string | undefined): Promise<Aimed[]> {
+    return writes(aimed.command) ? this.forWrite(aimed, fingerprint) : this.forRead(aimed);
   }
 
   private async forRead(aimed: Aimed): Promise<Aimed[]> {
@@ -55,7 +54,7 @@ export class Clearance {
     return chosen.map(({ part }) => part);
   }
 
-  private async forWrite(broad: Aimed, rendered: boolean): Promise<Aimed[]> {
+  private async forWrite(broad: Aimed, fingerprint: string | undefined): Promise<Aimed[]> {
     const { gate, host, scratch } = this.call;
     const { command } = broad;
     const open = !broad.manifest && broad.targets.some((target) => !target.name);
@@ -80,7 +79,7 @@ export class Clearance {
       spellArgv(['kubectl', command.name], withoutFlags(aimed.command, ...NOT_FOR_PEOPLE)).join(' '),
     );
     // A yes is bound to what will be sent. The diff would not do: a dry run may allocate another port each time.
-    const sent = rendered ? '' : `${scratch.digest()}${stdinOf(aimed) ?? ''}`;
+    const sent = fingerprint ?? `${scratch.digest()}${stdinOf(aimed) ?? ''}`;
     gate.authorize([...marked(actions), ...echoes(aimed)], diff || line, sent);
     return [aimed];
   }

@@ -1,21 +1,26 @@
+import { isDeepStrictEqual } from 'node:util';
 import { mapConcurrently } from '../../concurrency.ts';
 import { InputError } from '../../errors.ts';
-import { arrayAt, parseJson, stringAt, stringifyJson } from '../../json.ts';
+import { arrayAt, objectAt, parseJson, stringAt, stringifyJson } from '../../json.ts';
 import { flatten, isCoreType, isKubeObject, type KubeObject, nameOf, namespaceOf } from '../../kubernetes.ts';
 import { diffObjects } from '../../output/diff.ts';
 import type { Action, Target, Verb } from '../../policy/action.ts';
-import { flagValue, hasFlag, isOn, withFlag, withoutFlags } from '../../policy/argv.ts';
+import { flagValue, flagValues, hasFlag, isOn, withFlag, withoutFlags } from '../../policy/argv.ts';
 import { verbsOfChange } from '../../policy/changes.ts';
 import { isDryRun } from '../../policy/kubectl-parser.ts';
+import { parseReferences } from '../../policy/operands.ts';
 import { fetchAll, fetchIfPresent } from '../api/objects.ts';
-import type { ResourceTypes } from '../api/resource-types.ts';
+import { BUILT_IN_TYPES, type ResourceTypes } from '../api/resource-types.ts';
 import type { Call } from '../call.ts';
-import { failure, type Invocation, launch } from '../process/launch.ts';
-import { splitJsonStream } from './manifests.ts';
+import { failure, type Invocation, launch, withoutLogLines } from '../process/launch.ts';
+import { type Placed, splitJsonStream } from './manifests.ts';
 import type { Aimed } from './targets.ts';
 
 /** The commands whose payload can amount to other verbs than their own. */
 const EDITS_ANY_FIELD = ['apply', 'replace', 'patch'];
+
+const NOT_THERE_YET =
+  /^(Warning:|ensure CRDs|$)|namespaces ".*" not found|no matches for kind|resource mapping not found/;
 
 export interface Change extends Target {
   before: KubeObject | undefined;
@@ -30,15 +35,24 @@ export function stdinOf({ manifest }: Aimed): string | undefined {
   return manifest?.map(({ object }) => stringifyJson(object)).join('\n');
 }
 
+export function creationOf({ object, ...target }: Placed): Change {
+  return { ...target, before: undefined, after: object };
+}
+
+/** A new or edited autoscaler scales the workload that it points to. */
+function autoscaling({ before, after, type, namespace }: Change): Action[] {
+  if (after?.kind !== 'HorizontalPodAutoscaler' || isDeepStrictEqual(before?.spec, after.spec)) return [];
+  const workload = objectAt(after, 'spec', 'scaleTargetRef');
+  const known = BUILT_IN_TYPES.find(({ kind }) => kind === workload.kind);
+  return [{ verb: 'scale', type: known ?? type, name: known ? stringAt(workload, 'name') : nameOf(after), namespace }];
+}
+
 export function actionsOfChanges(changes: readonly Change[]): Action[] {
-  return changes.flatMap(({ before, after, type, name, namespace }) =>
-    (after ? verbsOfChange(before, after) : (['delete'] satisfies Verb[])).map((verb) => ({
-      verb,
-      type,
-      name,
-      namespace,
-    })),
-  );
+  return changes.flatMap((change) => {
+    const { before, after, type, name, namespace } = change;
+    const verbs: Verb[] = after ? verbsOfChange(before, after) : ['delete'];
+    return [...verbs.map((verb) => ({ verb, type, name, namespace })), ...autoscaling(change)];
+  });
 }
 
 export function diffOfChanges(call: Call, changes: readonly Change[]): string {
@@ -83,7 +97,16 @@ export class Effects {
         : [];
       return [...on(verb, pods), ...copies, ...(isOn(command, 'replace') ? on('delete', pods) : [])];
     }
-    const actions = on(verb);
+    const sources = parseReferences(flagValues(command, 'from'));
+    const copied = await Promise.all(
+      sources.map(async ({ type, name }): Promise<Action> => ({
+        verb: 'get',
+        type: await this.types.one(type),
+        name,
+        namespace,
+      })),
+    );
+    const actions = [...on(verb), ...copied];
     if (hasFlag(command, 'append-hash')) return actions.map((action) => ({ ...action, name: undefined }));
     if (command.name === 'expose') return [...actions, ...(await creating('services'))];
     if (command.name === 'autoscale') return [...actions, ...(await creating('horizontalpodautoscalers'))];
@@ -101,7 +124,10 @@ export class Effects {
     const { command, targets } = aimed;
     const evident = await this.evident(aimed);
     if (command.name === 'drain') return { actions: [...evident, ...(await this.evictions(aimed))], diff: '' };
-    if (!EDITS_ANY_FIELD.includes(command.name) || isDryRun(command)) return { actions: evident, diff: '' };
+    if (!EDITS_ANY_FIELD.includes(command.name) || isDryRun(command)) {
+      const created = command.name === 'create' ? (aimed.manifest ?? []) : [];
+      return { actions: [...evident, ...created.map(creationOf).flatMap(autoscaling)], diff: '' };
+    }
 
     const subresource = flagValue(command, 'subresource');
     if (subresource === 'scale') return { actions: evident.map((action) => ({ ...action, verb: 'scale' })), diff: '' };
@@ -142,13 +168,9 @@ export class Effects {
       throw new InputError('The manifest names one object twice. Keep one of the two.');
     }
     // A dry run creates nothing, so an object in a new namespace or of a new kind fails it, yet will work for real.
-    const onlyNewThingsFailed = result.stderr
+    const onlyNewThingsFailed = withoutLogLines(result.stderr)
       .split('\n')
-      .every(
-        (line) =>
-          !/^error/i.test(line) ||
-          /namespaces ".*" not found|no matches for kind|resource mapping not found/.test(line),
-      );
+      .every((line) => NOT_THERE_YET.test(line));
     if (result.code !== 0 && !(aimed.manifest && (onlyNewThingsFailed || isOn(aimed.command, 'force')))) {
       throw failure(call, command, result);
     }

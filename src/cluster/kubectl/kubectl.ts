@@ -2,7 +2,7 @@ import { mapConcurrently } from '../../concurrency.ts';
 import { Refusal, TimeoutError } from '../../errors.ts';
 import { stringAt } from '../../json.ts';
 import { flatten, isCoreType, nameOf, parseDuration } from '../../kubernetes.ts';
-import type { KnownSecrets } from '../../output/secrets.ts';
+import type { KnownSecrets } from '../../output/known-secrets.ts';
 import { flagTable, flagValue, isOn } from '../../policy/argv.ts';
 import { CONNECTION_FLAGS } from '../../policy/denied-flags.ts';
 import { refuseOpaqueFlags, refuseSecretExposure, refuseStoredMask } from '../../policy/exposure.ts';
@@ -25,8 +25,8 @@ const REPORTS_PROGRESS = ['drain', 'rollout status', 'wait'];
 export interface KubectlOptions extends ManifestInput {
   /** Ends the command after this long, and marks the result as `stopped`. */
   stopAfterSeconds?: number | undefined;
-  /** The manifest was rendered from a chart. */
-  rendered?: boolean;
+  /** What a confirmation is bound to, where the manifest's own text differs on each run. */
+  fingerprint?: string;
 }
 
 interface Parts {
@@ -92,7 +92,7 @@ export class Kubectl {
 
     const aimed = await this.aim(command, options);
     const known = await this.secretsOfPods(aimed);
-    const parts = await this.parts.clearance.obtain(aimed, options.rendered ?? false);
+    const parts = await this.parts.clearance.obtain(aimed, options.fingerprint);
     if (parts.length === 0) return { ...NOTHING, stdout: 'No resources found\n' };
     const results = await mapConcurrently(parts, isWatch(command) ? parts.length : 4, (part) =>
       this.execute(part, known, stopAfterSeconds),

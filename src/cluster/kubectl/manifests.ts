@@ -1,8 +1,5 @@
 import { existsSync } from 'node:fs';
-import path from 'node:path';
-import * as z from 'zod';
-import { parseYaml } from '../../config/yaml.ts';
-import { InputError, Refusal } from '../../errors.ts';
+import { InputError } from '../../errors.ts';
 import { arrayAt, objectAt, parseJson, stringAt } from '../../json.ts';
 import {
   isKubeObject,
@@ -18,20 +15,11 @@ import { checkNamespace } from '../../policy/names.ts';
 import { isUrl } from '../../policy/source-patterns.ts';
 import type { ResourceTypes } from '../api/resource-types.ts';
 import type { Call } from '../call.ts';
-import { invocation, launch, outputOf } from '../process/launch.ts';
+import { invocation, launch } from '../process/launch.ts';
 import type { Sources } from '../sources.ts';
+import { renderKustomization } from './kustomize.ts';
 
 const MOST_OBJECTS = 2000;
-const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
-const references = z.array(z.string()).nullish();
-const kustomization = z.object({
-  resources: references,
-  bases: references,
-  components: references,
-  generators: references,
-  transformers: references,
-  validators: references,
-});
 
 /** An object of a manifest, with its type resolved and its namespace settled. */
 export interface Placed extends Target {
@@ -113,7 +101,9 @@ export class Manifests {
         for (const file of files) add(file, await this.sources.read(file));
       }
     }
-    for (const folder of flagValues(command, 'kustomize')) add(folder, await this.kustomize(folder));
+    for (const folder of flagValues(command, 'kustomize')) {
+      add(folder, await renderKustomization(this.call, this.sources, folder));
+    }
     const objects = inputs.size > 0 ? await this.parseInputs(inputs) : [];
     if (objects.length === 0) {
       throw new InputError('The manifest holds no objects. Each needs apiVersion, kind and metadata.name.');
@@ -177,32 +167,5 @@ export class Manifests {
     if (objects.length > MOST_OBJECTS) throw new InputError(`A manifest may hold ${MOST_OBJECTS} objects. Split it.`);
     for (const object of objects) if (object.kind === 'Secret') this.call.secrets.learn(object);
     return objects;
-  }
-
-  private async kustomize(source: string): Promise<string> {
-    const folder = this.sources.path(source);
-    await this.checkKustomization(folder, new Set());
-    return outputOf(this.call, invocation('kubectl', 'kustomize', [folder]));
-  }
-
-  /** Kustomize reads files only beneath a kustomization, but follows references to other folders and to URLs. */
-  private async checkKustomization(folder: string, seen: Set<string>): Promise<void> {
-    if (seen.has(folder)) return;
-    seen.add(folder);
-    const files = this.sources.files(folder, { recursive: true });
-    for (const file of files.filter((candidate) => KUSTOMIZATIONS.includes(path.relative(folder, candidate)))) {
-      const text = (await this.sources.read(file)).toString();
-      if (/:\/\/|git@/.test(text) && (this.call.settings.ALLOWED_SOURCES || this.call.request.caller.remote)) {
-        throw new Refusal(
-          'ALLOWED_SOURCES',
-          `${file} may fetch a URL, which cannot be checked. Render it first, and pass the manifest.`,
-        );
-      }
-      for (const reference of Object.values(parseYaml(text, kustomization, file)).flatMap((list) => list ?? [])) {
-        if (/^https?:\/\/|\n/.test(reference)) continue;
-        const target = this.sources.path(path.resolve(folder, reference));
-        if (this.sources.isFolder(target)) await this.checkKustomization(target, seen);
-      }
-    }
   }
 }

@@ -1,10 +1,11 @@
 import { CommandError } from '../../errors.ts';
 import { type Json, tryParseJson } from '../../json.ts';
 import { flatten, isCoreType } from '../../kubernetes.ts';
+import type { KnownSecrets } from '../../output/known-secrets.ts';
 import { Excerpt } from '../../output/log-stream.ts';
 import type { DataFormat } from '../../output/reply.ts';
-import { type KnownSecrets, maskDescribedSecret, maskKubeconfig, maskSecrets } from '../../output/secrets.ts';
-import { withFlag } from '../../policy/argv.ts';
+import { maskDescribedSecret, maskKubeconfig, maskSecrets } from '../../output/secrets.ts';
+import { hasFlag, withFlag } from '../../policy/argv.ts';
 import { outputFormat } from '../../policy/kubectl-parser.ts';
 import { redactingBlocks } from '../api/logs.ts';
 import type { Call } from '../call.ts';
@@ -99,10 +100,12 @@ async function printText(
     // A wait prints the same line each time that anything about the object changes.
     const folded = reportsProgress ? block.replaceAll(/^(.+\n)\1+/gm, '$1') : block;
     const visible = command.name === 'describe' ? withoutHiddenPods(call, aimed, block) : folded;
-    excerpt.push(describesSecret ? maskDescribedSecret(visible) : visible);
+    // Half a value is no longer recognized, so the line that --limit-bytes cuts is dropped.
+    const whole = hasFlag(command, 'limit-bytes') ? visible.slice(0, visible.lastIndexOf('\n') + 1) : visible;
+    excerpt.push(describesSecret ? maskDescribedSecret(whole) : whole);
   });
   const onStdout = (chunk: string): Promise<void> => {
-    if (reportsProgress) call.request.progress(chunk.trim().split('\n').at(-1) ?? '');
+    if (reportsProgress) call.request.progress(known.redact(chunk).trim().split('\n').at(-1) ?? '');
     return blocks.push(chunk);
   };
   const result = await launch(call, invocationOf(aimed), { stdin: stdinOf(aimed), stopAfterSeconds, onStdout });
