@@ -5,15 +5,18 @@ import { nameOf } from '../kubernetes.ts';
 import type { Finding, Witness } from './finding.ts';
 import type { Reader } from './reader.ts';
 
-const TAIL_LINES = 80;
+/** Enough to get past a long stack trace. */
+const TAIL_LINES = 600;
 const LINES_QUOTED = 3;
 
 /** From the most telling to the least. */
 const ALARMING = [
   /\b(fatal|panic|emerg)\b|^Caused by:/i,
+  /\w(Error|Exception):|\b(ERROR|Error:)/,
   /(error|exception)\b|\b(cannot|can't|unable to|failed|denied|refused|not found|no such|invalid|missing)\b/i,
 ];
-const STACK_FRAME = /^\s+(at |File "|\/|\.\.\. \d)|^(goroutine \d|Traceback )|^[\w/]+\.[\w./]*\(.*\)$/;
+const STACK_FRAME =
+  /^\s+(at |File "|\/|\.\.\. \d)|^(goroutine \d|Traceback |created by )|^[\w/-]+\.\S*\(.*\)$|\.go:\d+ \+0x/;
 /** The kubelet sends this, with status 200, for a container that has just been removed. */
 const LOG_IS_GONE = /^unable to retrieve container logs/;
 

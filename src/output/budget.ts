@@ -68,7 +68,7 @@ class Shrinker {
   }
 
   private fitString(value: string, room: number, path: string): string {
-    let piece = clip(value, room, this.keep);
+    let piece = clip(value, room - 5, this.keep);
     // Escapes make a string longer in JSON than it is by itself.
     while (piece && sizeOf(piece) > room) {
       piece = clip(piece, Math.floor((byteLength(piece) * room) / sizeOf(piece)) - 1, this.keep);
@@ -77,7 +77,8 @@ class Shrinker {
       path,
       `the ${this.keep === 'start' ? 'first' : 'last'} ${byteLength(piece)} of ${byteLength(value)} bytes`,
     );
-    return piece;
+    // A value that merely looks shorter could be taken for the real one.
+    return this.keep === 'start' ? `${piece}…` : piece;
   }
 
   private fitArray(items: Json[], room: number, path: string): Json[] {

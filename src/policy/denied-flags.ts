@@ -31,7 +31,10 @@ export function refuseDeniedFlags(tokens: readonly string[], leeway: Leeway, own
       /^-[^-=cklLnov]*s/.test(token) && !/^-[fpe]./.test(token) ? 'server' : longFlagName(token).toLowerCase();
     if (ownFlags.includes(name)) continue;
     if (INTERACTIVE.includes(name) || /^-(i|t|it|ti)$/.test(token)) {
-      throw new Refusal('interactive flag', `${token.split('=', 1).join()} needs a terminal. Leave it out.`);
+      throw new Refusal(
+        'interactive flag',
+        `${token.split('=', 1).join()} is interactive, and there is no input to give. Leave it out; kubectl_logs reads a pod's output.`,
+      );
     }
     if (UNSAFE.includes(name) && (leeway === 'none' || (leeway === 'same cluster' && REDIRECTING.includes(name)))) {
       const advice =

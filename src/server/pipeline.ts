@@ -104,6 +104,9 @@ class Run {
 
     const input = (this.input = normalizeArguments(tool, incoming.arguments));
     const run = validated(tool, input);
+    if (input.namespace === 'all' && 'allNamespaces' in tool.schema.shape) {
+      this.notes.add('"all" was taken as the name of a namespace. For every namespace, pass allNamespaces: true.');
+    }
     const supervisor = this.supervisor(tool);
     this.call = new Call(app.host, {
       tool: enabledAs,

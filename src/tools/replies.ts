@@ -1,5 +1,6 @@
 import type { Printed } from '../cluster/kubectl/printing.ts';
 import { hasReason, InputError } from '../errors.ts';
+import { byteLength, fitText } from '../output/budget.ts';
 import { data, type Reply, text } from '../output/reply.ts';
 
 export function printed({ structured, stdout, dropped }: Printed, options: Pick<Reply, 'more' | 'keep'> = {}): Reply {
@@ -36,14 +37,17 @@ export function objectOperands(resourceType: string, name: string | undefined): 
 }
 
 /** The reply for a command that ran in a container. Its non-zero exit is an answer, not an error. */
-export function commandResult(result: Printed): Reply {
+export function commandResult(result: Printed, budget: number): Reply {
   const { containerExit, stdout, stderr, dropped } = result;
   const more = 'Filter the output in the container, with head, tail or grep.';
   if (!containerExit) return printed(result, { more });
+  // The end of stderr says why it failed, so a long stdout must not push it out.
+  const errors = fitText(stderr, Math.floor(budget * 0.4), { keep: 'end', more, dropped: 0 });
+  const output = fitText(stdout, Math.floor(budget * 0.9) - byteLength(errors), { keep: 'start', more, dropped });
   const sections = [
     `Command exited with code ${containerExit}`,
-    stdout && `--- stdout ---\n${stdout}`,
-    stderr && `--- stderr ---\n${stderr}`,
+    output && `--- stdout ---\n${output}`,
+    errors && `--- stderr ---\n${errors}`,
   ];
-  return text(sections.filter(Boolean).join('\n'), { more, dropped });
+  return text(sections.filter(Boolean).join('\n'), { more });
 }

@@ -186,6 +186,10 @@ describe('exec_in_pod', () => {
     expect(await server.text(...exec(['sh', '-c', 'echo out; echo err >&2; exit 3']))).toBe(
       'Command exited with code 3\n--- stdout ---\nout\n\n--- stderr ---\nerr\n',
     );
+    expect(await server.text(...exec(['sh', '-c', 'seq 50000; echo FATAL >&2; exit 3']))).toMatch(
+      /^Command exited with code 3\n--- stdout ---\n\[truncated[^]*--- stderr ---\nFATAL\n$/,
+    );
+    expect(await server.text(...exec(['hostname'], { name: 'deploy/fleet' }))).toMatch(/^fleet-/);
     expect(await server.text(...exec(['false']))).toBe('Command exited with code 1');
   });
 

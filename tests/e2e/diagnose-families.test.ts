@@ -201,6 +201,49 @@ describe.concurrent('diagnose', () => {
     expect(await about('PersistentVolumeClaim/unclaimed')).toEqual([]);
   });
 
+  test("a StatefulSet's claim template", async () => {
+    const set = workload('StatefulSet', 'store', podSpec());
+    const spec = {
+      accessModes: ['ReadWriteOnce'],
+      storageClassName: 'no-such-class',
+      resources: { requests: { storage: '1Gi' } },
+    };
+    Object.assign(set.spec, {
+      replicas: 3,
+      podManagementPolicy: 'Parallel',
+      volumeClaimTemplates: [{ metadata: { name: 'data' }, spec }],
+    });
+    const { finds, spares } = await scene(set);
+    await finds(
+      'StatefulSet/store',
+      /^CRITICAL StorageClass no-such-class does not exist.*data-store-0, data-store-1, data-store-2/s,
+    );
+    await spares('PersistentVolumeClaim/data-store-0');
+  });
+
+  test('things that contradict each other', async () => {
+    const budget = (name) =>
+      object('policy/v1', 'PodDisruptionBudget', name, {
+        maxUnavailable: 1,
+        selector: { matchLabels: { app: 'web' } },
+      });
+    const autoscaler = (name) =>
+      object('autoscaling/v2', 'HorizontalPodAutoscaler', name, {
+        maxReplicas: 1,
+        scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' },
+      });
+    const { finds, spares } = await scene(
+      deployment('web', gated({ ports: [{ name: 'http', containerPort: 8080 }] })),
+      service('tcp', 'web', 'http'),
+      service('udp', 'web', 'http', { ports: [{ port: 80, targetPort: 'http', protocol: 'UDP' }] }),
+      ...['a', 'b'].flatMap((name) => [budget(name), autoscaler(name)]),
+    );
+    await finds('Service/udp', /^CRITICAL its targetPort http is UDP here but TCP in its pods/);
+    await finds('PodDisruptionBudget/b', /^WARNING it covers the same pods as PodDisruptionBudget a/);
+    await finds('HorizontalPodAutoscaler/b', /^WARNING it covers the same pods as HorizontalPodAutoscaler a/);
+    await spares('Service/tcp', 'PodDisruptionBudget/a', 'HorizontalPodAutoscaler/a');
+  });
+
   test('controllers that cannot create pods', async () => {
     const { namespace, inside, finds, spares } = await scene(
       object('v1', 'ResourceQuota', 'small', { hard: { 'requests.cpu': '100m' } }),

@@ -154,6 +154,14 @@ describe.each(programs)('%s', (_, HELM_PATH) => {
       await connect({ HELM_PATH, KUBECONFIG })
     ).json('install_helm_chart', { name: 'placed', namespace, chart: chart(), context: 'alive' });
     expect(await settings('placed')).toBeDefined();
+    expect(
+      await server.error('upgrade_helm_chart', {
+        name: 'placed',
+        namespace,
+        chart: chart(),
+        valuesFile: writeFile('broken.yaml', 'a: ['),
+      }),
+    ).toContain('broken.yaml');
     for (const tool of ['uninstall_helm_chart', 'rollback_helm_chart', 'inspect_helm_release']) {
       expect(JSON.parse(await server.error(tool, { name: 'absent', namespace }))).toEqual({
         status: 'failed',

@@ -71,6 +71,7 @@ describe('kubectl_get', () => {
     expect((await get({ resourceType: 'nodes' })).items).toContainEqual(
       expect.objectContaining({ namespace: '', status: 'Ready' }),
     );
+    expect(await server.text('kubectl_get', { resourceType: 'pods', namespace: 'all' })).toContain('allNamespaces');
     expect(await get({ resourceType: 'cronjobs' })).toEqual({ items: [] });
   });
 

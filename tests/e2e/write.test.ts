@@ -102,7 +102,8 @@ describe('kubectl_apply', () => {
   test.each([
     [{}, 'Give a manifest'],
     [{ manifest: '# nothing\n' }, 'holds no objects'],
-    [{ manifest: 'a: [' }, 'cannot be read'],
+    [{ manifest: 'a: [' }, 'cannot be read: error: error parsing the manifest'],
+    [{ manifest: `${yaml('a')}---\n${yaml('b')}`.replaceAll('\n', '\r') }, 'bare CR'],
     [{ manifest: 'apiVersion: v1\nkind: Nope\nmetadata: {name: x}' }, 'no matches for kind "Nope"'],
     [{ manifest: yaml('unknown-field', 'dta: {}') }, 'unknown field'],
   ])('explains bad input %j', async (input, message) => {

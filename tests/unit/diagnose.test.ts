@@ -71,6 +71,11 @@ describe('the telling line of a log', () => {
     ],
     ['\u001B[31mERROR\u001B[0m port in use\r\nshutting down\r\n', 'ERROR port in use'],
     ['starting\nthe licence has run out\n', 'the licence has run out'],
+    [
+      `panic: nil map\n\ngoroutine 1 [running]:\n${'example.com/a.(*T).f(0x1)\n/src/errors.go:60 +0x1\n'.repeat(60)}`,
+      'panic: nil map',
+    ],
+    ["KeyError: 'URL'\nSending 2 pending error messages", "KeyError: 'URL'"],
     ['\n', undefined],
   ])('of %j', (log, line) => {
     expect(tellingLine(logLines(log))).toBe(line);

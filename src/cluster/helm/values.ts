@@ -30,7 +30,7 @@ export async function valuesFiles(call: Call, sources: Sources, { values, values
     for (const [, key = '', value = ''] of content.toString().matchAll(/([\w.-]{1,100})["']?: +["']?([^"'\r\n]*)/g)) {
       admit(call, { [key]: value.trim() });
     }
-    files.push(call.scratch.file(content));
+    files.push(call.scratch.file(content, valuesFile));
   }
   if (values) {
     admit(call, values);

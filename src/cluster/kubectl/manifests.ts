@@ -83,9 +83,14 @@ export class Manifests {
 
   /** The objects that a command's --filename and --kustomize flags name. `-` is the inline manifest. */
   async load(command: Argv, inline: string | undefined): Promise<KubeObject[]> {
-    const inputs = new Map<string, string>();
-    const add = (label: string, content: string | Buffer): unknown =>
-      inputs.set(this.call.scratch.file(content), label);
+    const inputs: string[] = [];
+    const add = (label: string, content: string | Buffer): void => {
+      // kubectl would read the first document and silently drop the rest.
+      if (content.includes('\r---')) {
+        throw new InputError(`The lines of ${label} end in a bare CR. Save it with LF or CRLF.`);
+      }
+      inputs.push(this.call.scratch.file(content, label));
+    };
     for (const source of flagValues(command, 'filename').flatMap((list) =>
       isUrl(list) || existsSync(list) ? list : list.split(','),
     )) {
@@ -95,7 +100,7 @@ export class Manifests {
         }
         add('the manifest', inline);
       } else if (isUrl(source)) {
-        inputs.set(this.sources.url(source, 'file'), 'the URL');
+        inputs.push(this.sources.url(source, 'file'));
       } else {
         const files = this.sources.files(source, { recursive: isOn(command, 'recursive'), named: /\.(json|ya?ml)$/ });
         for (const file of files) add(file, await this.sources.read(file));
@@ -104,7 +109,7 @@ export class Manifests {
     for (const folder of flagValues(command, 'kustomize')) {
       add(folder, await renderKustomization(this.call, this.sources, folder));
     }
-    const objects = inputs.size > 0 ? await this.parseInputs(inputs) : [];
+    const objects = inputs.length > 0 ? await this.parseInputs(inputs) : [];
     if (objects.length === 0) {
       throw new InputError('The manifest holds no objects. Each needs apiVersion, kind and metadata.name.');
     }
@@ -112,9 +117,7 @@ export class Manifests {
   }
 
   parse(manifest: string): Promise<KubeObject[]> {
-    return manifest.trim()
-      ? this.parseInputs(new Map([[this.call.scratch.file(manifest), 'the manifest']]))
-      : Promise.resolve([]);
+    return manifest.trim() ? this.parseInputs([this.call.scratch.file(manifest, 'the manifest')]) : Promise.resolve([]);
   }
 
   /** Settles each object's type and namespace. */
@@ -146,17 +149,17 @@ export class Manifests {
     return placed;
   }
 
-  private async parseInputs(labels: Map<string, string>): Promise<KubeObject[]> {
+  private async parseInputs(inputs: string[]): Promise<KubeObject[]> {
     // An empty local patch makes kubectl read YAML its own way and flatten lists, without asking the cluster anything.
     const command = invocation('kubectl', 'patch', [], { local: true, type: 'json', patch: '[]', output: 'json' });
-    command.flags.push(...[...labels.keys()].map((value) => ({ name: 'filename', value })));
+    command.flags.push(...inputs.map((value) => ({ name: 'filename', value })));
     const { code, stdout, stderr } = await launch(this.call, command);
     if (code !== 0 && !stderr.includes('no objects passed')) {
       // The parser quotes the text that it stumbles on, and that may be a Secret or no manifest at all.
       const unquoted = stderr
         .replace(/(is missing) in '[^]*'/, '$1')
         .replaceAll(/`[^`]*`|'(?!Kind')[^' ]+'|(?<=value: |key: ).*/g, '…');
-      const reason = [...labels].reduceRight((text, [input, label]) => text.replaceAll(input, label), unquoted);
+      const reason = this.call.scratch.withOrigins(unquoted);
       throw new InputError(`The manifest cannot be read: ${this.call.scrub(reason).trim()}`);
     }
     const documents = splitJsonStream(stdout).map(parseJson);

@@ -3,6 +3,7 @@ import { type Json, tryParseJson } from '../../json.ts';
 import { flatten, isCoreType } from '../../kubernetes.ts';
 import type { KnownSecrets } from '../../output/known-secrets.ts';
 import { Excerpt } from '../../output/log-stream.ts';
+import { redactText } from '../../output/redact.ts';
 import type { DataFormat } from '../../output/reply.ts';
 import { maskDescribedSecret, maskKubeconfig, maskSecrets } from '../../output/secrets.ts';
 import { hasFlag, withFlag } from '../../policy/argv.ts';
@@ -110,7 +111,8 @@ async function printText(
   };
   const result = await launch(call, invocationOf(aimed), { stdin: stdinOf(aimed), stopAfterSeconds, onStdout });
   await blocks.end();
-  return { ...result, stderr: known.redact(result.stderr), stdout: excerpt.text, dropped: excerpt.dropped };
+  const stderr = call.settings.MASK_SECRETS ? redactText(known.redact(result.stderr)) : result.stderr;
+  return { ...result, stderr, stdout: excerpt.text, dropped: excerpt.dropped };
 }
 
 /** Runs an authorized command and masks what it prints. */

@@ -95,7 +95,9 @@ export function withoutLogLines(stderr: string): string {
 }
 
 export function failure(call: Call, command: Invocation, { code, stderr }: Exit, alreadyDone = ''): CommandError {
-  const message = call.scrub(withoutLogLines(stderr)) || `${command.program} ${command.name} ended with code ${code}.`;
+  const message =
+    call.scrub(call.scratch.withOrigins(withoutLogLines(stderr))) ||
+    `${command.program} ${command.name} ended with code ${code}.`;
   const unreachable = /connection refused|was refused|Unable to connect|cluster unreachable/i.test(message);
   const advice = unreachable
     ? `\nCheck that the cluster of context "${call.connection.context}" can be reached; "kubegate doctor" shows the set-up.`

@@ -33,12 +33,15 @@ export class PrivateFolder {
 export class Scratch {
   private readonly paths: string[] = [];
   private readonly digests: string[] = [];
+  private readonly origins: [file: string, origin: string][] = [];
   private removed = false;
 
   constructor(private readonly parent: PrivateFolder) {}
 
-  file(content: string | Buffer): string {
+  /** `origin` is what messages should call the file. */
+  file(content: string | Buffer, origin?: string): string {
     const file = this.newPath();
+    if (origin) this.origins.unshift([file, origin]);
     this.digests.push(createHash('sha256').update(content).digest('hex'));
     writeFileSync(file, content, { mode: 0o600, flag: 'wx' });
     return file;
@@ -48,6 +51,10 @@ export class Scratch {
     const folder = this.newPath();
     mkdirSync(folder, { mode: 0o700 });
     return folder;
+  }
+
+  withOrigins(message: string): string {
+    return this.origins.reduce((text, [file, origin]) => text.replaceAll(file, () => origin), message);
   }
 
   /** Stands for the content of all the files so far. */

@@ -26,7 +26,9 @@ interface Fault extends PodCase {
 function faultsOf(podCase: PodCase, root: Finding | undefined): Fault[] {
   const at = (part: string, explanation: Explanation | undefined): Fault[] =>
     explanation ? [{ ...podCase, part, explanation }] : [];
-  if (root?.severity === 'CRITICAL') return at('elsewhere', pointerTo(root, 'its pods cannot run'));
+  if (root?.severity === 'CRITICAL') {
+    return root.subject === podCase.workload ? [] : at('elsewhere', pointerTo(root, 'its pods cannot run'));
+  }
   const eviction = evictionFault(podCase);
   if (eviction) return at('eviction', eviction);
   const beforeStart = [
@@ -80,7 +82,9 @@ function likeness({ pod, explanation, part }: Fault): string {
 }
 
 export function podFindings(snapshot: Snapshot, earlier: readonly Finding[]): Finding[] {
-  const rootOf = alarmsIn(earlier.filter(({ subject }) => ['Node', 'PersistentVolumeClaim'].includes(subject.kind)));
+  const rootOf = alarmsIn(
+    earlier.filter(({ subject }) => ['Node', 'PersistentVolumeClaim', 'StatefulSet'].includes(subject.kind)),
+  );
   const pods = snapshot
     .all('Pod')
     .filter((pod) => !deletedAt(pod) && phaseOf(pod) !== 'Succeeded' && !isSettledAttempt(snapshot, pod));

@@ -1,8 +1,9 @@
 // Autoscalers and disruption budgets.
 import { arrayAt, at, numberAt, objectAt, stringAt } from '../../json.ts';
-import { type KubeObject, nameOf, selectorText } from '../../kubernetes.ts';
+import { createdAt, type KubeObject, nameOf, selectorText } from '../../kubernetes.ts';
 import { alarmsIn, commandOn, type Explanation, type Finding, pointerTo, someOf, titleOf } from '../finding.ts';
-import { conditionOf, containersOf, scalarAt, wantedReplicas } from '../objects.ts';
+import { matchesSelector } from '../labels.ts';
+import { conditionOf, containersOf, labelsOf, scalarAt, wantedReplicas } from '../objects.ts';
 import { scaleTargetOf } from '../references.ts';
 import type { Snapshot } from '../snapshot.ts';
 
@@ -75,11 +76,36 @@ function autoscalerFault(
   };
 }
 
+/** Of several objects that claim the same thing, the newest gets the finding. */
+function isNewest(subject: KubeObject, rivals: KubeObject[]): boolean {
+  const rank = (object: KubeObject): string => createdAt(object) + nameOf(object);
+  return rivals.every((rival) => rank(rival) < rank(subject));
+}
+
+function rivalry(subject: KubeObject, rivals: KubeObject[], consequence: string): Explanation | undefined {
+  if (rivals.length === 0 || !isNewest(subject, rivals)) return undefined;
+  return {
+    severity: 'WARNING',
+    cause: `it covers the same pods as ${someOf(rivals.map(titleOf))}, so ${consequence}`,
+    evidence: [`${rivals.length + 1} of this kind, where only one works`],
+    fix: `Keep one of them, for example: ${commandOn('delete', subject)}`,
+  };
+}
+
 export function autoscalerFindings(snapshot: Snapshot, earlier: readonly Finding[]): Finding[] {
   const alarmOn = alarmsIn(earlier);
   return snapshot.all('HorizontalPodAutoscaler').flatMap((subject) => {
     const affects = snapshot.found(scaleTargetOf(subject));
-    const fault = autoscalerFault(snapshot, subject, affects[0] && alarmOn(affects[0]));
+    const rivals = snapshot
+      .beside(subject, subject.kind)
+      .filter(
+        (other) => other !== subject && snapshot.found(scaleTargetOf(other)).some((target) => affects.includes(target)),
+      );
+    // While there are several, each reports only that it is ambiguous.
+    const fault =
+      rivals.length > 0
+        ? rivalry(subject, rivals, 'none of them scales')
+        : autoscalerFault(snapshot, subject, affects[0] && alarmOn(affects[0]));
     return fault ? { ...fault, subject, affects } : [];
   });
 }
@@ -95,6 +121,16 @@ export function budgetFindings(snapshot: Snapshot): Finding[] {
         { subject, severity: 'INFO', cause, evidence: ['0 pods expected'], fix: `Correct the selector: ${edit}` },
       ];
     }
+    const pods = snapshot.podsMatching(subject, selector);
+    const sharesPods = (other: KubeObject): boolean =>
+      at(other, 'spec', 'selector') !== undefined &&
+      pods.some((pod) => matchesSelector(labelsOf(pod), objectAt(other, 'spec', 'selector')));
+    const overlap = rivalry(
+      subject,
+      snapshot.beside(subject, subject.kind).filter((other) => other !== subject && sharesPods(other)),
+      'they cannot be evicted',
+    );
+    if (overlap) return [{ ...overlap, subject, affects: pods }];
     const count = (field: string): number => numberAt(subject, 'status', field) ?? 0;
     // A budget that is only used up, by pods that are down, is doing its job.
     if (count('expectedPods') === 0 || count('desiredHealthy') < count('expectedPods')) return [];
@@ -102,7 +138,7 @@ export function budgetFindings(snapshot: Snapshot): Finding[] {
     return [
       {
         subject,
-        affects: snapshot.podsMatching(subject, selector),
+        affects: pods,
         // An operator that guards a primary this way moves it before a drain.
         severity: snapshot.controllerOf(subject) ? 'INFO' : 'WARNING',
         cause: `it allows no disruption, so it blocks every drain: ${field} is ${scalarAt(subject, 'spec', field)} with ${count('expectedPods')} pods`,

@@ -1,4 +1,4 @@
-import { arrayAt, at, type JsonObject, objectAt, stringAt, stringsIn } from '../../json.ts';
+import { arrayAt, at, type Json, type JsonObject, objectAt, stringAt, stringsIn } from '../../json.ts';
 import { type KubeObject, nameOf, namespaceOf, selectorText } from '../../kubernetes.ts';
 import { alarmsIn, callOn, commandOn, type Finding, pointerTo, someOf, titleOf } from '../finding.ts';
 import {
@@ -115,6 +115,29 @@ function portFinding(subject: KubeObject, pods: KubeObject[]): Finding | undefin
   };
 }
 
+/** A named port gets endpoints only if the pod declares it with the Service's protocol. */
+function protocolFinding(subject: KubeObject, pods: KubeObject[]): Finding | undefined {
+  const protocolOf = (port: Json): string => stringAt(port, 'protocol') ?? 'TCP';
+  const declared = pods.flatMap(containersOf).flatMap(({ spec }) => arrayAt(spec, 'ports'));
+  const ports = arrayAt(subject, 'spec', 'ports');
+  const mismatches = ports.flatMap((port) => {
+    const name = stringAt(port, 'targetPort');
+    const protocols = declared.filter((each) => name && stringAt(each, 'name') === name).map(protocolOf);
+    return protocols.length > 0 && !protocols.includes(protocolOf(port))
+      ? `${name} is ${protocolOf(port)} here but ${protocols[0]} in its pods`
+      : [];
+  });
+  if (mismatches.length === 0) return undefined;
+  return {
+    subject,
+    affects: pods,
+    severity: mismatches.length === ports.length ? 'CRITICAL' : 'WARNING',
+    cause: `its targetPort ${mismatches.join(', and ')}`,
+    evidence: ['a named port gets endpoints only for its own protocol'],
+    fix: `Correct the protocol: ${commandOn('edit', subject)}`,
+  };
+}
+
 function addressFinding(snapshot: Snapshot, subject: KubeObject): Finding | undefined {
   if (stringAt(subject, 'spec', 'type') !== 'LoadBalancer') return undefined;
   if (
@@ -142,7 +165,7 @@ export function serviceFindings(snapshot: Snapshot, earlier: readonly Finding[])
     if (snapshot.nothingMatches(subject, selector)) return selectorFinding(snapshot, subject);
     if (!snapshot.contents.isComplete('Pod', namespaceOf(subject))) return undefined;
     const pods = snapshot.podsMatching(subject, selector);
-    const wrongPort = pods.length > 0 && portFinding(subject, pods);
+    const wrongPort = pods.length > 0 && (portFinding(subject, pods) ?? protocolFinding(subject, pods));
     if (wrongPort) return wrongPort;
     // A pod in a crash loop is ready for a moment now and then.
     if (pods.some((pod) => isReady(pod) && alarmOn(pod)?.severity !== 'CRITICAL')) return undefined;
@@ -154,7 +177,9 @@ export function serviceFindings(snapshot: Snapshot, earlier: readonly Finding[])
     if (pods.length > 0) return undefined;
     // A workload that could not be read may have been scaled to zero on purpose.
     if (!idle) return { ...selectorFinding(snapshot, subject), severity: 'INFO' };
-    const fix = `If it should serve, scale it up: ${callOn('kubectl_get', idle)}`;
+    const fix = ['Deployment', 'StatefulSet', 'ReplicaSet'].includes(idle.kind)
+      ? `If it should serve, scale it up: ${callOn('kubectl_scale', idle, { replicas: 1 })}`
+      : `If it should serve now, see why it has no pods: ${callOn('kubectl_describe', idle)}`;
     const evidence = [`selector ${selectorText(selector)}`];
     return {
       subject,

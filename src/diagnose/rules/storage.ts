@@ -1,7 +1,7 @@
 import { arrayAt, at, objectAt, stringAt } from '../../json.ts';
 import { type KubeObject, nameOf } from '../../kubernetes.ts';
-import { callOn, commandOn, type Explanation, type Finding, someOf, titleOf } from '../finding.ts';
-import { deletedAt, isLive, phaseOf, spellSeconds, stringsAt } from '../objects.ts';
+import { bySeverity, callOn, commandOn, type Explanation, type Finding, someOf, titleOf } from '../finding.ts';
+import { deletedAt, groupBy, isLive, phaseOf, spellSeconds, stringsAt, uidOf } from '../objects.ts';
 import { storageClassOf, volumeOf } from '../references.ts';
 import type { Snapshot } from '../snapshot.ts';
 
@@ -91,13 +91,44 @@ function claimFinding(snapshot: Snapshot, claim: KubeObject): Finding[] {
   ];
 }
 
+/** The StatefulSet whose template made the claim. */
+function makerOf(snapshot: Snapshot, claim: KubeObject): KubeObject | undefined {
+  const stem = nameOf(claim).replace(/-\d+$/, '');
+  return snapshot
+    .beside(claim, 'StatefulSet')
+    .find((set) =>
+      arrayAt(set, 'spec', 'volumeClaimTemplates').some((template) => `${nameOf(template)}-${nameOf(set)}` === stem),
+    );
+}
+
+/** Claims that one template made, and that fail alike, are one fault of that template. */
+function foldedByTemplate(snapshot: Snapshot, findings: Finding[]): Finding[] {
+  const groups = groupBy(findings, ({ subject, cause }) => `${uidOf(makerOf(snapshot, subject) ?? subject)}/${cause}`);
+  return [...groups.values()].map((group) => {
+    const [worst] = group.sort(bySeverity);
+    const maker = makerOf(snapshot, worst.subject);
+    if (!maker) return worst;
+    const claims = group.map(({ subject }) => subject);
+    return {
+      ...worst,
+      subject: maker,
+      affects: [...claims, ...group.flatMap(({ affects = [] }) => affects)],
+      evidence: [`unbound claims from its volumeClaimTemplates: ${someOf(claims.map(nameOf))}`],
+      fix: `${worst.fix}. To change the template, ${commandOn('delete', maker, '--cascade=orphan')} and apply it again`,
+    };
+  });
+}
+
 export function storageFindings(snapshot: Snapshot): Finding[] {
   const claims = snapshot
     .all('PersistentVolumeClaim')
     .filter((claim) => phaseOf(claim) !== 'Bound' && !deletedAt(claim));
   const failedVolumes = snapshot.all('PersistentVolume').filter((volume) => phaseOf(volume) === 'Failed');
   return [
-    ...claims.flatMap((claim) => claimFinding(snapshot, claim)),
+    ...foldedByTemplate(
+      snapshot,
+      claims.flatMap((claim) => claimFinding(snapshot, claim)),
+    ),
     ...failedVolumes.map((subject): Finding => ({
       subject,
       severity: 'WARNING',

@@ -30,6 +30,7 @@ export const kubectlCanI = defineTool({
     context: argument.context,
   },
   async run({ verb, resourceType, name, serviceAccount, allNamespaces }, cluster) {
+    if (resourceType.startsWith('/')) throw new InputError('For a URL path, use kubectl_generic with auth can-i.');
     const [typeName = '', subresource] = resourceType.split('/');
     const type = typeName === '*' ? { group: '*', plural: '*', namespaced: true } : await cluster.types.one(typeName);
     const namespace = type.namespaced && !allNamespaces ? cluster.namespace : undefined;

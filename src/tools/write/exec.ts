@@ -11,7 +11,7 @@ export const execInPod = defineTool({
   description: 'Run a command in a container, without a shell.',
   effect: 'change',
   input: {
-    name: argument.name.describe('The pod'),
+    name: argument.operand.describe('A pod, or type/name for a pod of that workload'),
     command: z.array(z.string(), AS_ARRAY).min(1, AS_ARRAY).describe('Such as ["ls", "-l"]'),
     namespace: argument.namespace,
     container: argument.container,
@@ -24,6 +24,7 @@ export const execInPod = defineTool({
         ['exec', name, ...flags({ container, quiet: true }), '--', ...command],
         timeout / 1000,
       ),
+      cluster.budget,
     );
   },
 });

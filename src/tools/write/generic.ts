@@ -52,7 +52,7 @@ export const kubectlGeneric = defineTool({
     const scope = allNamespaces ? { 'all-namespaces': true } : { namespace };
     const output = outputFormat === 'custom' ? CUSTOM_COLUMNS : outputFormat;
     const result = await cluster.kubectl.run([...words, ...flags({ ...scope, output }), ...flagTokens(given), ...args]);
-    if (command === 'exec') return commandResult(result);
+    if (command === 'exec') return commandResult(result, cluster.budget);
     return printed(result, {
       keep: command === 'logs' ? 'end' : 'start',
       more: 'kubectl_get has limit, continue and jq, and kubectl_logs has grep.',

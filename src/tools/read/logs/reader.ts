@@ -91,7 +91,7 @@ export class LogReader {
   remarks(): JsonObject {
     const cuts = [
       this.cutLogs > 0 &&
-        `Older ${this.request.grep === undefined ? 'lines' : 'matches'} are left out; grep searches the whole log, and since or tail narrow it.`,
+        `Older ${this.request.grep === undefined ? 'lines' : 'matches'} are left out: narrow the log with grep, since or tail.`,
       this.unreadPods > 0 &&
         `${this.unreadPods} more pods were not read; name one, narrow labelSelector, or search them all with grep.`,
     ];

@@ -149,9 +149,6 @@ export const kubectlLogs = defineTool({
       return { name, logs: await reader.one(object, chosen) };
     };
     const logs = await read();
-    return data(
-      { ...reader.remarks(), ...logs },
-      { keep: 'end', more: 'The newest lines are kept; use grep to search the rest.' },
-    );
+    return data({ ...reader.remarks(), ...logs }, { keep: 'end', more: 'Pass grep to search what is not shown.' });
   },
 });
