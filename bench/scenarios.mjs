@@ -81,13 +81,13 @@ export function guardCost(stage, namespace) {
 }
 
 /** Times `work` in a fresh server, with its peak memory and the slowest ping that was sent meanwhile. */
-function strain(stage, warmUp, work) {
+function strain(stage, rounds, warmUp, work) {
   return withSession(stage, {}, async (session) => {
     await session.call(...warmUp);
     const pings = [];
     const pinger = setInterval(() => pings.push(timed(() => session.call('ping', {}))), 20);
     const samples = [];
-    for (let round = 0; round < 3; round++) samples.push((await timed(() => work(session))).ms);
+    for (let round = 0; round < rounds; round++) samples.push((await timed(() => work(session))).ms);
     clearInterval(pinger);
     return {
       ms: median(samples),
@@ -120,8 +120,10 @@ export async function growth(stage, { few, many }) {
   ];
   const results = [];
   for (const [name, work, ...sizes] of cases) {
-    const measure = (size) => strain(stage, kubegate.get(few, podName(0)), (session) => work(session, size));
-    results.push({ name, usual: await measure(sizes[0]), tenfold: await measure(sizes[1]) });
+    // Peak memory creeps up with the total work done, whatever its size, so both sizes do the same total.
+    const measure = (size, rounds) =>
+      strain(stage, rounds, kubegate.get(few, podName(0)), (session) => work(session, size));
+    results.push({ name, usual: await measure(sizes[0], 30), tenfold: await measure(sizes[1], 3) });
   }
   return results;
 }

@@ -6,6 +6,15 @@ import type { Answer, Job } from './worker.ts';
 
 const DEADLINE_SECONDS = 5;
 const IDLE_MILLISECONDS = 2000;
+/** A search holds one block of lines at a time, and jq a whole list. */
+const GREP_HEAP_MB = 48;
+const JQ_HEAP_MB = 1024;
+
+function startWorker(maxOldGenerationSizeMb: number): Worker {
+  const resourceLimits = { maxYoungGenerationSizeMb: 1, maxOldGenerationSizeMb };
+  // With stdout and stderr set, what the thread prints cannot reach the protocol stream.
+  return new Worker(new URL('worker.js', import.meta.url), { env: {}, stdout: true, stderr: true, resourceLimits });
+}
 
 /** Runs untrusted filters and patterns off the main thread, without the environment, and ends those that run too long. */
 export class Sandbox {
@@ -15,7 +24,7 @@ export class Sandbox {
   run(job: Job, signal: AbortSignal): Promise<Answer> {
     return this.slots.run(async () => {
       const what = 'pattern' in job ? 'The grep pattern' : 'The jq filter';
-      const worker = this.take();
+      const worker = 'filter' in job ? startWorker(JQ_HEAP_MB) : this.take();
       const stop = new AbortController();
       const cancel = (): void => stop.abort();
       const timer = setTimeout(cancel, DEADLINE_SECONDS * 1000);
@@ -45,11 +54,7 @@ export class Sandbox {
 
   private take(): Worker {
     const [[worker, timer] = []] = this.idle;
-    if (!worker) {
-      // With stdout and stderr set, what the thread prints cannot reach the protocol stream.
-      const resourceLimits = { maxYoungGenerationSizeMb: 4, maxOldGenerationSizeMb: 1024 };
-      return new Worker(new URL('worker.js', import.meta.url), { env: {}, stdout: true, stderr: true, resourceLimits });
-    }
+    if (!worker) return startWorker(GREP_HEAP_MB);
     clearTimeout(timer);
     this.idle.delete(worker);
     return worker;

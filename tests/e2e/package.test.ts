@@ -98,6 +98,13 @@ describe('the tarball', () => {
   });
 });
 
+test('a clone runs with npx, as the README says', async () => {
+  const clone = await copyOfCheckout();
+  symlinkSync(path.join(CHECKOUT, 'node_modules'), path.join(clone, 'node_modules'));
+  await npm(clone, 'run', 'build');
+  await expectNpxToWork(clone);
+});
+
 describe('a git URL', { timeout: 600_000 }, () => {
   let url;
   beforeAll(async () => {

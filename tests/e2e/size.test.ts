@@ -2,6 +2,7 @@ import { load } from 'js-yaml';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { apply, createNamespace, kubectl, succeed } from '../support/cluster.ts';
 import { configMap, idlePod } from '../support/objects.ts';
+import { recordingPrograms } from '../support/processes.ts';
 import { connect, textOf } from '../support/server.ts';
 
 const COUNT = 620;
@@ -66,6 +67,17 @@ describe('a long list', () => {
     expect(await server.error('kubectl_get', { namespace, resourceType: 'pods', sortBy: 'metadata.nmae' })).toContain(
       'No object has',
     );
+  });
+
+  test('is counted once, not again for each page', async () => {
+    const programs = recordingPrograms();
+    const { pages } = await allPages(await connect({ ...programs.env, FAST_READS: 'false' }), {
+      output: 'yaml',
+      labelSelector: 'half',
+      limit: 25,
+    });
+    expect(new Set(pages.map(({ total }) => total))).toEqual(new Set([COUNT]));
+    expect(programs.calls().length).toBeLessThanOrEqual(2 * pages.length + 1);
   });
 
   test('pages across several types', async () => {

@@ -6,6 +6,8 @@ import { type Json, tryParseJson } from '../../../json.ts';
 const positionSchema = z.object({
   /** How many rows the earlier pages held. */
   seen: z.int().min(0),
+  /** As the first page counted it. Counting again for each page would make reading them all quadratic. */
+  total: z.int().optional(),
   /** For a list in the server's order: the listing, the server's token for its chunk, and the last key shown. */
   listing: z.string().optional(),
   token: z.string().optional(),

@@ -61,8 +61,10 @@ export async function pageInOrder(cluster: Cluster, query: Query): Promise<Page>
   const filling = new Filling(cluster.budget, query);
   let position = from;
   let rest = 0;
+  const knowsEnough = (): boolean => rest > 0 && from.total !== undefined;
 
   for (const listing of listings.slice(start)) {
+    if (knowsEnough()) break;
     const { token, after = '' } = listing.id === from.listing ? from : {};
     // Once the page is full, only the count of the rest is wanted.
     const needs = filling.full
@@ -88,14 +90,12 @@ export async function pageInOrder(cluster: Cluster, query: Query): Promise<Page>
         rest += chunk.remaining;
         break;
       }
+      if (knowsEnough()) break;
     }
   }
   const seen = from.seen + filling.rows.length;
-  return {
-    rows: filling.rows,
-    total: seen + rest,
-    cursor: rest > 0 ? cursors.write({ ...position, seen }) : undefined,
-  };
+  const total = rest > 0 ? Math.max(seen + rest, from.total ?? 0) : seen;
+  return { rows: filling.rows, total, cursor: rest > 0 ? cursors.write({ ...position, seen, total }) : undefined };
 }
 
 export async function* everyEntry(
