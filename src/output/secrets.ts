@@ -87,3 +87,8 @@ export function maskDescribedSecret(text: string): string {
     .replace(/^(token: +)(?!\d+ bytes$)\S.*$/gm, `$1${MASK}`)
     .replaceAll(/^Annotations:.*(?:\n .*)*/gm, keysOnly);
 }
+
+/** `kubectl annotate` quotes the values that it would overwrite. They may hold brackets and line breaks. */
+export function maskAnnotationClash(stderr: string): string {
+  return stderr.replace(/(already has a value \().*/s, `$1${MASK})`);
+}

@@ -74,6 +74,9 @@ export function refuseSecretExposure(command: KubectlCommand): void {
   if (!MASKABLE_FORMATS.includes(format) && !harmlessColumns) {
     refuse(`${format} output of a Secret cannot be masked. ${instead}`);
   }
+  if (command.name === 'annotate' && hasFlag(command, 'list')) {
+    refuse(`--list prints annotations as text, and a Secret's can hold a copy of its values. ${instead}`);
+  }
   if (flagValues(command, 'sort-by').some((field) => !HARMLESS_FIELD.test(field))) {
     refuse(`sorting Secrets by that field could reveal their values. ${instead}`);
   }

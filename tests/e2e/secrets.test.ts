@@ -1,6 +1,9 @@
 import { readFileSync } from 'node:fs';
 import path from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { flagTable } from '../../src/policy/argv.ts';
+import { KUBECTL_COMMANDS } from '../../src/policy/kubectl-commands.ts';
 import { chart } from '../support/charts.ts';
 import {
   apply,
@@ -19,7 +22,15 @@ import { sampleCalls } from '../support/sample-calls.ts';
 import { connect } from '../support/server.ts';
 
 const CANARY = 'canary-5f0c91d7e2';
-const LEAK = new RegExp(`${CANARY}|${btoa(CANARY).replaceAll('=', '')}`);
+const PACKED = gzipSync(JSON.stringify({ data: { password: btoa(CANARY) } })).toString('base64url');
+const LEAK = new RegExp(`${CANARY}|${btoa(CANARY).replaceAll('=', '')}|${PACKED}`);
+/** The ways in which tools keep a Secret's value in its annotations. */
+const COPIES = {
+  'tool/copy': JSON.stringify({ data: { password: btoa(CANARY) } }),
+  'tool/packed': PACKED,
+  repeated: `is ${CANARY}`,
+  lines: `(first)\n${CANARY}\n`,
+};
 const manifest = (name, value = CANARY) => JSON.stringify(secret(name, { password: value }));
 
 let server, namespace, programs, auditFile;
@@ -48,17 +59,7 @@ beforeAll(async () => {
   const script = `echo "password is $PASSWORD"; printf %s "$PASSWORD" | base64; echo "dial postgres://app:$(echo hunter)22@db/x"; echo ready; ${STAY}`;
   await apply(
     namespace,
-    secret(
-      'planted',
-      { password: CANARY },
-      {
-        annotations: {
-          'tool/copy': JSON.stringify({ data: { password: btoa(CANARY) } }),
-          repeated: `is ${CANARY}`,
-          owner: 'team-a',
-        },
-      },
-    ),
+    secret('planted', { password: CANARY }, { annotations: { ...COPIES, owner: 'team-a' } }),
     configMap('planted', { password: 'not-a-secret', url: 'redis://app:plain@cache' }),
     pod('planted', podSpec(STAY, { containers: [container(script, { env })] })),
   );
@@ -94,6 +95,22 @@ test('no reply of any tool holds a planted Secret', { timeout: 300_000 }, async 
   }
   expect(tried).toBeGreaterThan(80);
   expect(await stored('planted')).toBe(CANARY);
+});
+
+test('no switch of any kubectl command prints one', { timeout: 300_000 }, async () => {
+  await apply(namespace, secret('swept', { password: CANARY }, { annotations: COPIES }));
+  const commands = Object.entries(KUBECTL_COMMANDS).filter(([, { operands }]) => /^(objects|pod)/.test(operands));
+  const calls = commands.flatMap(([name, { flags }]) => {
+    const { kinds } = flagTable(flags);
+    const words = [...name.split(' '), 'secret/swept', ...(name === 'delete' ? ['--dry-run=server'] : [])];
+    const switches = [...kinds].filter(([, kind]) => kind !== 'value').map(([flag]) => `--${flag}`);
+    return [words, ...switches.map((flag) => [...words, flag])];
+  });
+  const leaks = [];
+  for (const words of calls) if (LEAK.test(await everythingFrom(...generic(...words)))) leaks.push(words.join(' '));
+  expect(leaks).toEqual([]);
+  expect(calls.length).toBeGreaterThan(150);
+  expect(await stored('swept')).toBe(CANARY);
 });
 
 describe('reads', () => {
@@ -163,6 +180,7 @@ describe('reads', () => {
       '[{"op":"copy","from":"/data/password","path":"/metadata/annotations/x"}]',
     ],
     ['set', 'env', 'pod/planted', '--list', '--resolve'],
+    ['annotate', 'secrets', '--all', '--list'],
     ['patch', 'secret', 'planted', '-p', '{"kind":"Other"}', '--dry-run=client', '-oyaml'],
     [
       'patch',
@@ -334,6 +352,17 @@ describe('writes', () => {
     expect([await stored('made'), await stored('literal')]).toEqual([CANARY, CANARY]);
     expect(atob((await live(namespace, 'secret', 'pull')).data['.dockerconfigjson'])).toContain(CANARY);
   });
+
+  test.each([...Object.keys(COPIES), 'kubectl.kubernetes.io/last-applied-configuration'])(
+    'a clash with the annotation %s names it, but does not quote it',
+    async (key) => {
+      for (const format of [[], ['-o', 'json']]) {
+        const error = await server.error(...generic('annotate', 'secret/planted', `${key}=other`, ...format));
+        expect(error).toContain(`'${key}' already has a value (***)`);
+        expect(error).not.toMatch(LEAK);
+      }
+    },
+  );
 
   test('a diff shows which key changed', async () => {
     const changed = JSON.stringify(secret('made', { password: 'another-value', added: 'x' }));

@@ -5,7 +5,7 @@ import type { KnownSecrets } from '../../output/known-secrets.ts';
 import { Excerpt } from '../../output/log-stream.ts';
 import { redactText } from '../../output/redact.ts';
 import type { DataFormat } from '../../output/reply.ts';
-import { maskDescribedSecret, maskKubeconfig, maskSecrets } from '../../output/secrets.ts';
+import { maskAnnotationClash, maskDescribedSecret, maskKubeconfig, maskSecrets } from '../../output/secrets.ts';
 import { hasFlag, withFlag } from '../../policy/argv.ts';
 import { outputFormat } from '../../policy/kubectl-parser.ts';
 import { redactingBlocks } from '../api/logs.ts';
@@ -86,17 +86,18 @@ function withoutHiddenPods(call: Call, { targets }: Aimed, text: string): string
   );
 }
 
+function masksSecretTargets(call: Call, { targets }: Aimed): boolean {
+  return call.settings.MASK_SECRETS && targets.some(({ type }) => isCoreType(type, 'secrets'));
+}
+
 async function printText(
   call: Call,
   aimed: Aimed,
   { stopAfterSeconds, known, reportsProgress }: PrintOptions,
 ): Promise<Printed> {
-  const { command, targets } = aimed;
+  const { command } = aimed;
   const excerpt = new Excerpt(call.settings.MAX_RESPONSE_BYTES, command.name === 'logs' ? 'end' : 'start');
-  const describesSecret =
-    call.settings.MASK_SECRETS &&
-    command.name === 'describe' &&
-    targets.some(({ type }) => isCoreType(type, 'secrets'));
+  const describesSecret = command.name === 'describe' && masksSecretTargets(call, aimed);
   const blocks = redactingBlocks(call, known, (block) => {
     // A wait prints the same line each time that anything about the object changes.
     const folded = reportsProgress ? block.replaceAll(/^(.+\n)\1+/gm, '$1') : block;
@@ -116,9 +117,11 @@ async function printText(
 }
 
 /** Runs an authorized command and masks what it prints. */
-export function print(call: Call, aimed: Aimed, options: PrintOptions): Promise<Printed> {
+export async function print(call: Call, aimed: Aimed, options: PrintOptions): Promise<Printed> {
   const format = outputFormat(aimed.command);
-  return format === 'json' || format === 'yaml'
-    ? printStructured(call, aimed, format, options)
-    : printText(call, aimed, options);
+  const printed =
+    format === 'json' || format === 'yaml'
+      ? await printStructured(call, aimed, format, options)
+      : await printText(call, aimed, options);
+  return masksSecretTargets(call, aimed) ? { ...printed, stderr: maskAnnotationClash(printed.stderr) } : printed;
 }
