@@ -17,6 +17,13 @@ function prefixCode(text: string, start: number): number {
   return code;
 }
 
+/** As the text stands in JSON, where Go also escapes `<>&`, and in JSON that an error or a log line quotes again. */
+function escapedForms(text: string): string[] {
+  const escaped = (plain: string): string => JSON.stringify(plain).slice(1, -1);
+  const inGo = escaped(text).replaceAll(/[<>&]/g, (character) => `\\u00${character.charCodeAt(0).toString(16)}`);
+  return [escaped(text), inGo].flatMap((once) => [once, escaped(once)]);
+}
+
 /** YAML makes a number of an unquoted PIN. */
 function scalarsOf(secret: Json, field: string): string[] {
   return Object.values(objectAt(secret, field)).flatMap((value) =>
@@ -37,9 +44,7 @@ export class KnownSecrets {
     for (const text of [value, value.trim(), ...lines].filter((form) => isDistinctive(form.trim()))) {
       const base64 = Buffer.from(text).toString('base64');
       const plain = text.trim();
-      for (const form of [plain, base64, base64.replace(/=+$/, ''), JSON.stringify(plain).slice(1, -1)]) {
-        this.addForm(form);
-      }
+      for (const form of [plain, base64, base64.replace(/=+$/, ''), ...escapedForms(plain)]) this.addForm(form);
     }
   }
 

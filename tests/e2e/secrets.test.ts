@@ -10,6 +10,7 @@ import {
   createNamespace,
   credentials,
   kubeconfigOf,
+  limitedAccount,
   live,
   temporaryFolder,
   waitFor,
@@ -255,30 +256,6 @@ describe('reads', () => {
     expect(await server.text(...generic('logs', 'planted', '--limit-bytes=28'))).not.toContain(CANARY.slice(0, 10));
   });
 
-  test("so does a pod's status, when it quotes the container's last words", async () => {
-    const envFrom = [{ secretRef: { name: 'planted' } }];
-    const dying = container('echo "bad login $password"; exit 1', {
-      envFrom,
-      terminationMessagePolicy: 'FallbackToLogsOnError',
-    });
-    await apply(namespace, pod('dying', podSpec(STAY, { restartPolicy: 'Never', containers: [dying] })));
-    await waitFor(namespace, 'jsonpath={.status.phase}=Failed', 'pod/dying');
-    const calls = [
-      ['kubectl_get', { namespace, resourceType: 'pod', name: 'dying' }],
-      ['kubectl_get', { namespace, resourceType: 'pods', output: 'yaml' }],
-      ['kubectl_describe', { namespace, resourceType: 'pod', name: 'dying' }],
-      ['diagnose', { namespace, keyword: 'dying' }],
-      generic('get', 'pods', '-o', 'json'),
-      generic('get', 'pod/dying', '-o', 'jsonpath={..message}'),
-    ];
-    for (const call of calls) expect(await server.text(...call)).toContain('bad login ***');
-    expect(
-      await everythingFrom(
-        ...generic('wait', 'pod/dying', '--for=jsonpath={.status.phase}=Failed', '-o', 'jsonpath={..message}'),
-      ),
-    ).not.toMatch(LEAK);
-  });
-
   test('the kubeconfig shows no credential, even with masking off', async () => {
     const plugin = {
       exec: {
@@ -307,6 +284,64 @@ describe('reads', () => {
     ]).toEqual([true, false, false]);
     await open.error(...generic('create', 'token', 'default'));
     expect((await open.json('kubectl_get', target())).data.password).toBe(btoa(CANARY));
+  });
+});
+
+describe("a pod's status, when it quotes the container's last words", () => {
+  /** Go writes some of these characters in JSON as escapes that JavaScript does not. */
+  const AWKWARD = `<"&\\>${CANARY}`;
+  const dying = (name, before = '') => {
+    const last = container(`${before}echo "bad login $password"; exit 1`, {
+      envFrom: [{ secretRef: { name: 'awkward' } }],
+      terminationMessagePolicy: 'FallbackToLogsOnError',
+    });
+    return pod(name, podSpec(STAY, { restartPolicy: 'Never', containers: [last] }));
+  };
+
+  beforeAll(async () => {
+    await apply(namespace, secret('awkward', { password: AWKWARD }), dying('dying'));
+    await waitFor(namespace, 'jsonpath={.status.phase}=Failed', 'pod/dying');
+  });
+
+  test('is masked in every read', async () => {
+    const calls = [
+      ['kubectl_get', { namespace, resourceType: 'pod', name: 'dying' }],
+      ['kubectl_get', { namespace, resourceType: 'pods', output: 'yaml' }],
+      ['kubectl_describe', { namespace, resourceType: 'pod', name: 'dying' }],
+      ['diagnose', { namespace, keyword: 'dying' }],
+      generic('get', 'pods', '-o', 'json'),
+      generic('get', 'pod/dying', '-o', 'jsonpath={..message}'),
+      generic('get', 'pod/dying', '-o', 'jsonpath={.status}'),
+    ];
+    for (const call of calls) expect(await server.text(...call)).toContain('bad login ***');
+  });
+
+  test('is masked in a read that a limit splits by namespace', async () => {
+    const rules = [{ apiGroups: [''], resources: ['pods', 'secrets'], verbs: ['get', 'list'] }];
+    const { kubeconfig } = await limitedAccount([namespace], rules);
+    const limited = await connect({ KUBECONFIG: kubeconfig, ALLOWED_NAMESPACES: namespace });
+    for (const args of [
+      ['pods', '-A', '-ojson'],
+      ['pod/dying', '-A', '-ojson'],
+    ]) {
+      expect(await limited.text('kubectl_generic', { command: 'get', args })).toContain('bad login ***');
+    }
+  });
+
+  test('is masked in an error that quotes the pod', async () => {
+    const patch = { namespace, resourceType: 'pod', name: 'dying', patchType: 'merge', patchData: { spec: 5 } };
+    const previewing = await connect({ ALLOW_ONLY_NON_DESTRUCTIVE_TOOLS: 'true' });
+    for (const each of [server, previewing]) {
+      expect(await each.error('kubectl_patch', patch)).toContain('bad login ***');
+    }
+  });
+
+  test('is masked when the pod dies during a wait, and in its progress', async () => {
+    await apply(namespace, dying('doomed', 'sleep 4; '));
+    const all = await everythingFrom(
+      ...generic('wait', 'pod/doomed', '--for=jsonpath={.status.phase}=Failed', '-o', 'jsonpath={..message}'),
+    );
+    expect([all.includes('bad login ***'), LEAK.test(all)]).toEqual([true, false]);
   });
 });
 

@@ -177,6 +177,14 @@ test('known values are masked plain, in base64 and by line, but short words are 
   );
 });
 
+test('known values are masked in JSON as JavaScript and Go write it, and when that is quoted again', () => {
+  const known = new KnownSecrets();
+  known.add('a"b&c<d>e\\f');
+  for (const json of [String.raw`"a\"b&c<d>e\\f"`, String.raw`"a\"b\u0026c\u003cd\u003ee\\f"`]) {
+    expect([known.redact(json), known.redact(JSON.stringify(json))]).toEqual(['"***"', JSON.stringify('"***"')]);
+  }
+});
+
 test('known values are masked wherever they stand, overlapping ones too', () => {
   const value = fc.stringMatching(/^[01]{6,9}$/);
   fc.assert(

@@ -1,3 +1,4 @@
+import { mapConcurrently } from '../../concurrency.ts';
 import { hasReason, ignoring, InputError } from '../../errors.ts';
 import { arrayAt, isObject, type Json, objectAt, stringAt } from '../../json.ts';
 import { type KubeObject, namespaceOf, podSpecOf, selectorText } from '../../kubernetes.ts';
@@ -6,6 +7,8 @@ import type { Target } from '../../policy/action.ts';
 import type { Call } from '../call.ts';
 import { fetchAll, fetchIfPresent } from './objects.ts';
 import type { ResourceTypes } from './resource-types.ts';
+
+const STATUS_LISTS = ['initContainerStatuses', 'containerStatuses', 'ephemeralContainerStatuses'];
 
 function* secretNames(value: Json | undefined, key = ''): Generator<string> {
   const name = /^secret(Key)?(Ref)?$/.test(key) && (stringAt(value, 'secretName') ?? stringAt(value, 'name'));
@@ -17,10 +20,7 @@ function* secretNames(value: Json | undefined, key = ''): Generator<string> {
 /** A container's termination message, which may be the end of its log, is copied into the pod's status. */
 export function quotesOwnOutput(object: KubeObject): boolean {
   if (object.kind !== 'Pod' || !object.status) return false;
-  const containers = [
-    ...arrayAt(object, 'status', 'initContainerStatuses'),
-    ...arrayAt(object, 'status', 'containerStatuses'),
-  ];
+  const containers = STATUS_LISTS.flatMap((list) => arrayAt(object, 'status', list));
   return containers.some(
     (each) => stringAt(each, 'state', 'terminated', 'message') ?? stringAt(each, 'lastState', 'terminated', 'message'),
   );
@@ -46,15 +46,17 @@ export class PodSecrets {
     return known;
   }
 
-  /** The same for a pod, a workload, a Service or a selector. The command itself reports one that is missing. */
-  async behind(target: Target, labelSelector: string | undefined): Promise<KnownSecrets> {
-    return this.of(await this.find(target, labelSelector));
-  }
-
-  /** Only for those of the pods whose status quotes their own output. */
-  async quotedBy(targets: readonly Target[], labelSelector: string | undefined): Promise<KnownSecrets> {
-    const pods = await Promise.all(targets.map((target) => this.find(target, labelSelector)));
-    return this.of(pods.flat().filter(quotesOwnOutput));
+  /**
+   * The same for pods, workloads, Services or a selector. The command itself reports one that is missing.
+   * `onlyQuoting` keeps to the pods whose status quotes their own output.
+   */
+  async behind(
+    targets: readonly Target[],
+    labelSelector: string | undefined,
+    { onlyQuoting }: { onlyQuoting: boolean },
+  ): Promise<KnownSecrets> {
+    const pods = (await mapConcurrently(targets, 8, (target) => this.find(target, labelSelector))).flat();
+    return this.of(onlyQuoting ? pods.filter(quotesOwnOutput) : pods);
   }
 
   async withStatusMasked(pod: KubeObject): Promise<KubeObject> {

@@ -3,6 +3,7 @@ import { Refusal, TimeoutError } from '../../errors.ts';
 import { stringAt } from '../../json.ts';
 import { flatten, isCoreType, nameOf, parseDuration } from '../../kubernetes.ts';
 import type { KnownSecrets } from '../../output/known-secrets.ts';
+import type { Target } from '../../policy/action.ts';
 import { flagTable, flagValue, isOn } from '../../policy/argv.ts';
 import { CONNECTION_FLAGS } from '../../policy/denied-flags.ts';
 import { refuseOpaqueFlags, refuseSecretExposure, refuseStoredMask } from '../../policy/exposure.ts';
@@ -53,6 +54,12 @@ function partialOutput({ stdout, structured }: Printed): string {
   return stdout + objects.map((object) => `${stringAt(object, 'kind')}/${nameOf(object)}\n`).join('');
 }
 
+/** The API server quotes the whole object when it cannot decode an update. */
+function mayPrintStatus(command: KubectlCommand): boolean {
+  if (command.name === 'describe' || command.spec.verb === 'update') return true;
+  return command.spec.verb !== 'create' && !['', 'name', 'wide'].includes(outputFormat(command));
+}
+
 function joined(results: Printed[], parts: Aimed[]): Printed {
   const [first = NOTHING] = results;
   if (results.length === 1) return first;
@@ -91,11 +98,12 @@ export class Kubectl {
     call.request.allowSeconds(Math.max(stopAfterSeconds ?? (writes(command) ? WRITE_SECONDS : 0), ownTimeout));
 
     const aimed = await this.aim(command, options);
-    const known = await this.secretsOfPods(aimed);
+    // A write's dry run can already quote a pod, whereas a read may yet be split by namespace.
+    const known = writes(command) ? await this.secretsOfPods(aimed) : undefined;
     const parts = await this.parts.clearance.obtain(aimed, options.fingerprint);
     if (parts.length === 0) return { ...NOTHING, stdout: 'No resources found\n' };
-    const results = await mapConcurrently(parts, isWatch(command) ? parts.length : 4, (part) =>
-      this.execute(part, known, stopAfterSeconds),
+    const results = await mapConcurrently(parts, isWatch(command) ? parts.length : 4, async (part) =>
+      this.execute(part, known ?? (await this.secretsOfPods(part)), stopAfterSeconds),
     );
     if (results.some(({ stopped }) => stopped) && options.stopAfterSeconds === undefined) {
       call.request.note(`The watch ended after ${stopAfterSeconds} s. This is what it saw until then.`);
@@ -168,20 +176,17 @@ export class Kubectl {
   /** The Secret values that a container's output, or the command line sent to it, could hold. */
   private async secretsOfPods(aimed: Aimed): Promise<KnownSecrets> {
     const { command, targets } = aimed;
-    const [target] = targets;
-    const selector = flagValue(command, 'selector');
-    if (!target || command.spec.operands !== 'pod') {
-      const showsStatus =
-        command.name === 'describe' ||
-        (command.name !== 'create' && !['', 'name', 'wide'].includes(outputFormat(command)));
-      const pods = targets.filter(
-        (each) => isCoreType(each.type, 'pods') && this.call.gate.allowsSome({ ...each, verb: 'get' }),
-      );
-      return this.parts.podSecrets.quotedBy(showsStatus ? pods : [], selector);
-    }
-    this.call.gate.check(await this.parts.effects.evident(aimed));
-    const known = await this.parts.podSecrets.behind(target, selector);
-    this.call.secrets.include(known);
+    const { gate, secrets } = this.call;
+    const { verb = 'get', operands } = command.spec;
+    const reachesContainer = operands === 'pod';
+    const isQuoted = (target: Target): boolean =>
+      mayPrintStatus(command) && isCoreType(target.type, 'pods') && gate.allowsSome({ ...target, verb });
+    if (reachesContainer) gate.check(await this.parts.effects.evident(aimed));
+    const owners = reachesContainer ? targets : targets.filter(isQuoted);
+    // A pod that is well at the start of a wait may have had its last words by the end.
+    const onlyQuoting = !reachesContainer && !isWatch(command) && command.name !== 'wait';
+    const known = await this.parts.podSecrets.behind(owners, flagValue(command, 'selector'), { onlyQuoting });
+    secrets.include(known);
     return known;
   }
 
