@@ -12,6 +12,12 @@ function owners(object: Json): (string | undefined)[] {
   return arrayAt(object, 'metadata', 'ownerReferences').map((owner) => stringAt(owner, 'uid'));
 }
 
+function evictingTaints(object: Json): string[] {
+  return arrayAt(object, 'spec', 'taints')
+    .filter((taint) => stringAt(object, 'kind') === 'Node' && stringAt(taint, 'effect') === 'NoExecute')
+    .map((taint) => `${stringAt(taint, 'key')}=${stringAt(taint, 'value')}`);
+}
+
 /** The verbs that an edit amounts to, so that a patch cannot do what a rule denies under its own name. */
 export function verbsOfChange(before: Json | undefined, after: Json): Verb[] {
   if (before === undefined) return ['create'];
@@ -22,5 +28,6 @@ export function verbsOfChange(before: Json | undefined, after: Json): Verb[] {
   const gainsExpiry =
     at(after, 'spec', 'ttlSecondsAfterFinished') !== undefined && changed(['spec', 'ttlSecondsAfterFinished']);
   if (gainsOwner || gainsExpiry) verbs.add('delete');
+  if (evictingTaints(after).some((taint) => !evictingTaints(before).includes(taint))) verbs.add('drain');
   return [...verbs];
 }

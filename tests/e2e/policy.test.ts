@@ -147,6 +147,31 @@ test('a drain is judged by the pods that it would evict', async () => {
   expect((await live(undefined, 'node', nodeName)).spec.unschedulable).toBeUndefined();
 });
 
+test('a NoExecute taint is judged as the drain that it is', async () => {
+  const name = unique('tainted');
+  const node = (taints) => ({ apiVersion: 'v1', kind: 'Node', metadata: { name }, spec: { taints } });
+  deleteAfterFile('node', name);
+  await apply(undefined, node());
+  await apply(namespace, pod('tenant', podSpec(STAY, { nodeName: name })));
+  const taints = [{ key: 'example.com/out', effect: 'NoExecute' }];
+  const edits = [
+    ['kubectl_patch', { resourceType: 'node', name, patchData: { spec: { taints } } }],
+    ['kubectl_apply', { manifest: json(node(taints)) }],
+  ];
+  for (const rule of [{ verbs: ['drain'] }, { verbs: ['delete'], names: ['tenant'] }]) {
+    const server = await withRules([{ name: 'keep it', effect: 'deny', ...rule }]);
+    for (const call of [...edits, generic(`taint nodes ${name} example.com/out=now:NoExecute`)]) {
+      expect(await server.error(...call)).toContain('"keep it"');
+    }
+    await server.text(...generic(`taint nodes ${name} example.com/full:NoSchedule --overwrite`));
+  }
+  const careful = await connect({ ALLOW_ONLY_NON_DESTRUCTIVE_TOOLS: 'true' });
+  for (const call of edits) expect(await careful.error(...call)).toContain('delete pods/tenant');
+  const keys = (await live(undefined, 'node', name)).spec.taints.map(({ key }) => key);
+  expect(keys.filter((key) => key.startsWith('example.com'))).toEqual(['example.com/full']);
+  expect((await live(namespace, 'pod', 'tenant')).metadata.deletionTimestamp).toBeUndefined();
+});
+
 test('a list leaves out the objects that a rule hides, and says so', async () => {
   const server = await withRules([{ name: 'private', effect: 'deny', names: ['private-*'] }]);
   for (const input of [

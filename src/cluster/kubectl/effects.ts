@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { mapConcurrently } from '../../concurrency.ts';
 import { InputError } from '../../errors.ts';
-import { arrayAt, objectAt, parseJson, stringAt, stringifyJson } from '../../json.ts';
+import { objectAt, parseJson, stringAt, stringifyJson } from '../../json.ts';
 import { flatten, isCoreType, isKubeObject, type KubeObject, nameOf, namespaceOf } from '../../kubernetes.ts';
 import { diffObjects } from '../../output/diff.ts';
 import type { Action, Target, Verb } from '../../policy/action.ts';
@@ -9,10 +9,11 @@ import { flagValue, flagValues, hasFlag, isOn, withFlag, withoutFlags } from '..
 import { verbsOfChange } from '../../policy/changes.ts';
 import { isDryRun } from '../../policy/kubectl-parser.ts';
 import { parseReferences } from '../../policy/operands.ts';
-import { fetchAll, fetchIfPresent } from '../api/objects.ts';
+import { fetchIfPresent } from '../api/objects.ts';
 import { BUILT_IN_TYPES, type ResourceTypes } from '../api/resource-types.ts';
 import type { Call } from '../call.ts';
 import { failure, type Invocation, launch, withoutLogLines } from '../process/launch.ts';
+import { evictionsFrom } from './evictions.ts';
 import { type Placed, splitJsonStream } from './manifests.ts';
 import type { Aimed } from './targets.ts';
 
@@ -25,6 +26,11 @@ const NOT_THERE_YET =
 export interface Change extends Target {
   before: KubeObject | undefined;
   after: KubeObject | undefined;
+}
+
+interface Outcome {
+  actions: Action[];
+  diff: string;
 }
 
 export function invocationOf({ command }: Aimed): Invocation {
@@ -59,13 +65,6 @@ export function diffOfChanges(call: Call, changes: readonly Change[]): string {
   return changes.map(({ before, after }) => diffObjects(before, after, call.settings.MASK_SECRETS)).join('');
 }
 
-function outlivesDrain(pod: KubeObject): boolean {
-  const isMirror = stringAt(pod, 'metadata', 'annotations', 'kubernetes.io/config.mirror') !== undefined;
-  return (
-    isMirror || arrayAt(pod, 'metadata', 'ownerReferences').some((owner) => stringAt(owner, 'kind') === 'DaemonSet')
-  );
-}
-
 /** Works out what a kubectl command does to its targets. */
 export class Effects {
   constructor(
@@ -74,7 +73,7 @@ export class Effects {
   ) {}
 
   /** What the command line alone says. */
-  async evident({ command, targets }: Aimed): Promise<Action[]> {
+  async evident({ command, targets, edits }: Aimed): Promise<Action[]> {
     const { verb } = command.spec;
     if (!verb) return [];
     const namespace = flagValue(command, 'namespace');
@@ -112,6 +111,9 @@ export class Effects {
     if (command.name === 'autoscale') return [...actions, ...(await creating('horizontalpodautoscalers'))];
     if (command.name === 'run' && isOn(command, 'expose')) return [...actions, ...(await creating('services'))];
     if (command.name === 'drain') return [...actions, ...on('cordon')];
+    if (command.name === 'taint' && edits.some((edit) => edit.endsWith(':NoExecute'))) {
+      return [...actions, ...on('drain')];
+    }
     // Forced, these two delete an object and create it anew.
     if (['apply', 'replace'].includes(command.name) && isOn(command, 'force')) {
       return [...actions, ...on('delete'), ...on('create')];
@@ -120,10 +122,15 @@ export class Effects {
   }
 
   /** What the command does given the cluster's present state, with a diff where there is one. */
-  async actual(aimed: Aimed): Promise<{ actions: Action[]; diff: string }> {
+  async actual(aimed: Aimed): Promise<Outcome> {
+    const { actions, diff } = await this.onTargets(aimed);
+    const drained = actions.filter(({ verb }) => verb === 'drain');
+    return { actions: [...actions, ...(await evictionsFrom(this.call, this.types, drained, aimed.command))], diff };
+  }
+
+  private async onTargets(aimed: Aimed): Promise<Outcome> {
     const { command, targets } = aimed;
     const evident = await this.evident(aimed);
-    if (command.name === 'drain') return { actions: [...evident, ...(await this.evictions(aimed))], diff: '' };
     if (!EDITS_ANY_FIELD.includes(command.name) || isDryRun(command)) {
       const created = command.name === 'create' ? (aimed.manifest ?? []) : [];
       return { actions: [...evident, ...created.map(creationOf).flatMap(autoscaling)], diff: '' };
@@ -189,17 +196,5 @@ export class Effects {
         after: results.find(same) ?? aimed.manifest?.[index]?.object ?? live[index],
       };
     });
-  }
-
-  private async evictions({ command, targets }: Aimed): Promise<Action[]> {
-    const type = await this.types.one('pods');
-    const labelSelector = flagValue(command, 'pod-selector');
-    const pods = await mapConcurrently(targets, 4, ({ name }) =>
-      fetchAll(this.call, { type }, { fieldSelector: `spec.nodeName=${name}`, labelSelector, metadataOnly: true }),
-    );
-    return pods
-      .flat()
-      .filter((pod) => !outlivesDrain(pod))
-      .map((pod) => ({ verb: 'delete', type, name: nameOf(pod), namespace: namespaceOf(pod) }));
   }
 }
