@@ -28,9 +28,11 @@ const { metafile } = await build({
   // The SDK's default shim loads Ajv, which costs start-up time and validates nothing that kubegate uses.
   alias: { '@modelcontextprotocol/server/_shims': './scripts/sdk-shims.mjs' },
   plugins: [sdkWithoutTracing],
-  // Bundled CommonJS packages expect these.
   banner: {
     js: [
+      // Zod would compile a parser for each schema, which costs more at the start than it saves later.
+      `globalThis.__zod_globalConfig ??= { jitless: true };`,
+      // Bundled CommonJS packages expect these.
       `import { createRequire as __createRequire } from 'node:module';`,
       `const require = __createRequire(import.meta.url), __dirname = '.', __filename = '';`,
     ].join(''),

@@ -34,9 +34,13 @@ export function objectAt(value: Json | undefined, ...path: string[]): JsonObject
 }
 
 export function mapValues(object: JsonObject, change: (value: Json, key: string) => Json | undefined): JsonObject {
-  return Object.fromEntries(
-    Object.entries(object).map(([key, value]) => [key, value === undefined ? value : change(value, key)]),
-  );
+  // Every reply passes here. Copying first is quicker than Object.fromEntries, and keeps a key named __proto__ too.
+  const changed = { ...object };
+  for (const key in changed) {
+    const value = changed[key];
+    if (value !== undefined) changed[key] = change(value, key);
+  }
+  return changed;
 }
 
 export function* stringsIn(value: Json | undefined): Generator<string> {

@@ -62,6 +62,12 @@ function findType(types: readonly ResourceType[], spelling: string): ResourceTyp
   return inGroup ?? (versioned ? { ...versioned, version } : undefined);
 }
 
+const BUILT_IN_BY_NAME = new Map(
+  BUILT_IN_TYPES.flatMap((type) =>
+    [type.plural, type.kind.toLowerCase(), ...type.shortNames].map((name) => [name, type] as const),
+  ),
+);
+
 /** Resolves the spellings of resource types. What it does not know yet it asks the cluster, so new kinds are found. */
 export class ResourceTypes {
   private fresh: Promise<ResourceType[]> | undefined;
@@ -76,7 +82,8 @@ export class ResourceTypes {
 
   /** One type, or all those of a category such as `all`. */
   async resolve(spelling: string): Promise<ResourceType[]> {
-    checkTypeName(spelling);
+    const everyday = BUILT_IN_BY_NAME.get(checkTypeName(spelling).toLowerCase());
+    if (everyday) return [everyday];
     const found = await this.lookUp((types) => {
       const type = findType(types, spelling);
       const members = type ? [type] : types.filter(({ categories }) => categories.includes(spelling.toLowerCase()));
