@@ -11,6 +11,7 @@ import type { StoredChange } from '../masking/sealed.ts';
 import type { Impact, WriteFacts } from '../model/change.ts';
 import type { CallTrace } from '../observe/observer.ts';
 import type { StepPreview } from '../plan/assessment.ts';
+import type { Planning } from '../plan/planning.ts';
 import { judgesObjects } from '../policy/limits.ts';
 import type { ToolEffect } from '../policy/modes.ts';
 import { AllowedSources, type SourceScope } from '../policy/sources.ts';
@@ -71,6 +72,7 @@ export interface CallRequest {
   supervisor: CallListener;
   trace: CallTrace;
   randomBytes: RandomBytes;
+  tryOnce: Planning['tryOnce'];
   /** Works out what a write will hit. It reads as the caller does, so it lies above the guard, which asks it of every write. */
   impactOf: (call: Call, facts: WriteFacts) => Promise<Impact>;
   /** Moves the deadline, to make room for a wait of this length. */

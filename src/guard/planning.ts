@@ -50,6 +50,8 @@ export function planningFor(call: Call): Planning {
     list: (target, options) => storedList(call, target, options),
     compare: (older, newer) => compare(call, seal(older), seal(newer)),
     randomBytes: request.randomBytes,
+    tryOnce: (basis, send) =>
+      request.step ? send() : request.tryOnce(`${call.connection.revision} ${call.connection.context} ${basis}`, send),
     tryWrite: (write) => tryWrite(call, write),
     async tryCommand(command, stdin) {
       const result = await tryCommand(call, command, stdin);

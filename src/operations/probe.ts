@@ -33,6 +33,7 @@ export function probeCall(runtime: Runtime, context?: string): Call {
     trace: NO_TRACE,
     impactOf: () => Promise.reject(new Error('Nothing may be written from here.')),
     randomBytes: (_label, length) => randomBytes(length),
+    tryOnce: (_basis, send) => send(),
     allowSeconds: nothing,
     progress: nothing,
     note: nothing,

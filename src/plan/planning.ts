@@ -85,6 +85,8 @@ export interface Planning {
   tryWrite(request: ApiWrite): Promise<Json>;
   /** Runs a dry run, or a command that only reads or renders. Any other command is refused. */
   tryCommand(command: Invocation, stdin?: string): Promise<CommandResult>;
+  /** Sends a dry run, unless one with the same `basis` passed within a minute, before this call asked its question. */
+  tryOnce: (basis: string, send: () => Promise<CommandResult>) => Promise<CommandResult>;
 }
 
 /** The stdout of a command that changes nothing and must succeed. */

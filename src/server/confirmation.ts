@@ -1,6 +1,7 @@
 import { createHmac, hkdfSync, randomBytes, randomUUID, timingSafeEqual } from 'node:crypto';
 import * as z from 'zod';
 import { Refusal } from '../errors.ts';
+import { AwaitingAnswer, TriedWrites } from '../execute/tried-writes.ts';
 import type { RandomBytes } from '../guard/call.ts';
 import type { Question } from '../guard/gate.ts';
 import { digestOf, type Json, tryParseJson } from '../json.ts';
@@ -18,7 +19,7 @@ const stateSchema = z.object({
   asked: z.string(),
 });
 
-type EarlierRounds = Pick<z.output<typeof stateSchema>, 'approved' | 'salt'>;
+type EarlierRounds = Pick<z.output<typeof stateSchema>, 'approved' | 'salt'> & { tried: TriedWrites | undefined };
 
 /** What the client brings to a call: whether it can ask the person, and their answer to the last question. */
 export interface Answer {
@@ -34,6 +35,7 @@ export interface Confirmation {
   /** Returns only if the person has said yes to exactly this. */
   confirm(question: Question): void;
   randomBytes: RandomBytes;
+  tried: TriedWrites;
 }
 
 /** Marks a confirmation as used where other replicas see it. False if one of them has already done so. */
@@ -53,6 +55,7 @@ export class ConfirmationNeeded extends Error {
 export class Confirmations {
   private readonly key: string | Buffer;
   private readonly used = new Map<string, number>();
+  private readonly awaiting = new AwaitingAnswer();
 
   constructor(
     secret: string | undefined,
@@ -66,7 +69,7 @@ export class Confirmations {
     const redeemed = answer.state === undefined ? {} : await this.redeem(answer.state, digestOf(call), answer.accepted);
     const [earlier, refusal] = redeemed instanceof Refusal ? [undefined, redeemed] : [redeemed, undefined];
     const rounds: Partial<EarlierRounds> = earlier ?? {};
-    const { approved = [] } = rounds;
+    const { approved = [], tried = new TriedWrites() } = rounds;
     let drawn = rounds.salt;
     // Most calls never need one.
     const salt = (): string => (drawn ??= randomBytes(32).toString('base64url'));
@@ -93,13 +96,14 @@ export class Confirmations {
         approved,
         asked,
       };
+      this.awaiting.keep(state.nonce, tried);
       const body = Buffer.from(JSON.stringify(state)).toString('base64url');
       throw new ConfirmationNeeded(question, `${body}~${this.sign(body)}`);
     };
     // The client sees the salt, so the bytes also depend on the key. Any replica that has it gets the same ones.
     const derive: RandomBytes = (label, length) =>
       Buffer.from(hkdfSync('sha512', this.key, salt(), digestOf(label), length));
-    return { refusal, confirm, randomBytes: derive };
+    return { refusal, confirm, randomBytes: derive, tried };
   }
 
   private sign(body: string): string {
@@ -120,9 +124,10 @@ export class Confirmations {
     for (const [nonce, expires] of this.used) if (expires < Date.now()) this.used.delete(nonce);
     if (state?.call !== call || state.expires < Date.now() || this.used.has(state.nonce)) return stale;
     this.used.set(state.nonce, state.expires);
+    const tried = this.awaiting.take(state.nonce);
     if (!(await this.claim(state.nonce, state.expires))) return stale;
     return accepted
-      ? { approved: [...state.approved, state.asked], salt: state.salt }
+      ? { approved: [...state.approved, state.asked], salt: state.salt, tried }
       : new Refusal('confirmation', 'the person declined, so nothing ran.');
   }
 }

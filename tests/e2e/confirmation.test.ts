@@ -1,8 +1,19 @@
 import { writeFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { chart } from '../support/charts.ts';
-import { apply, createNamespace, credentials, live, names, unique, writeFile } from '../support/cluster.ts';
+import {
+  apply,
+  createNamespace,
+  credentials,
+  helm,
+  kubectl,
+  live,
+  names,
+  unique,
+  writeFile,
+} from '../support/cluster.ts';
 import { configMap, secret } from '../support/objects.ts';
+import { recordingPrograms } from '../support/processes.ts';
 import { connect, YES } from '../support/server.ts';
 
 let namespace;
@@ -101,6 +112,30 @@ describe('what is asked about', () => {
     const server = await asking(() => (writeFileSync(valuesFile, 'color: swapped'), YES));
     await server.json('install_helm_chart', { name: unique('swapped'), chart: chart(), valuesFile });
     expect(server.questions).toEqual([expect.stringContaining('shown'), expect.stringContaining('swapped\n')]);
+  });
+
+  describe('a Helm upgrade', () => {
+    async function upgrade(meanwhile) {
+      const [name, folder, programs] = [unique('tried'), chart(), recordingPrograms()];
+      await helm('install', name, folder, '--namespace', namespace);
+      const env = { CONFIRM_DESTRUCTIVE: 'true', ...programs.env };
+      const server = await asking(async (round) => (round === 1 && (await meanwhile(name)), YES), { env });
+      const result = await server.call('upgrade_helm_chart', { name, chart: folder, values: { color: 'blue' } });
+      const dryRuns = programs.calls().filter((line) => /^kubectl .*--dry-run=server/.test(line)).length;
+      return { result, dryRuns, data: (await live(namespace, 'cm', name)).data };
+    }
+
+    test('tries its objects once, if none changes while the person is asked', async () => {
+      expect(await upgrade(() => {})).toMatchObject({ dryRuns: 1, data: { color: 'blue' } });
+    });
+
+    test('tries them again if one does, and stops at what it then finds', async () => {
+      const { result, dryRuns, data } = await upgrade((name) =>
+        kubectl('patch', 'cm', name, '--namespace', namespace, '--patch', '{"immutable":true}'),
+      );
+      expect(result.content[0].text).toContain('immutable');
+      expect([dryRuns, data.color]).toEqual([2, 'red']);
+    });
   });
 
   test('an edit shows its diff, masked, and reads, dry runs and creations are not asked about', async () => {

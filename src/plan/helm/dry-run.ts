@@ -1,10 +1,10 @@
 // Helm's own dry run renders the chart, but sends none of its writes. Here they are sent, as dry runs of kubectl.
 import { mapConcurrently } from '../../concurrency.ts';
 import { hasProblem } from '../../errors.ts';
-import { stringifyJson } from '../../json.ts';
+import { digestOf, stringifyJson } from '../../json.ts';
 import { invocation } from '../../kubectl/invocation.ts';
 import { parseObjects, reportedIn, splitErrors } from '../../kubectl/messages.ts';
-import { type KubeObject, nameOf, namespaceOf } from '../../model/object.ts';
+import { type KubeObject, nameOf, namespaceOf, versionOf } from '../../model/object.ts';
 import { definesType, isCoreType, referenceTo } from '../../model/resource-type.ts';
 import type { Target } from '../../policy/action.ts';
 import { lenient } from '../../shape.ts';
@@ -72,7 +72,8 @@ interface DryRunVerdict {
 
 /** After a failure, the objects that pass are sent again. */
 async function judge(run: HelmRun, batch: ObjectWrite[]): Promise<DryRunVerdict> {
-  const result = await send(run, batch, 'json');
+  const basis = digestOf(batch.map(({ method, object, patch, live }) => [method, object, patch, versionOf(live)]));
+  const result = await run.planning.tryOnce(basis, () => send(run, batch, 'json'));
   if (!result.error) return { accepted: acceptedOf(batch, result.stdout), refused: [], result };
   const passing = batch.length > 1 ? reportedIn((await send(run, batch, 'name')).stdout, batch) : [];
   const accepted = acceptedOf(passing, passing.length > 0 ? (await send(run, passing, 'json')).stdout : '');

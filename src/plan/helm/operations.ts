@@ -1,5 +1,6 @@
 // The planners of the Helm writes to a release that exists.
 import { CallError, InputError } from '../../errors.ts';
+import { withFlag } from '../../kubectl/argv.ts';
 import { type SealedPlan, sealPlan } from '../plan.ts';
 import type { Planning } from '../planning.ts';
 import { releaseRecords } from './records.ts';
@@ -41,7 +42,11 @@ export async function planUpgrade(planning: Planning, options: UpgradeOptions): 
   const { command, content, inputs } = await chartCommand(planning, 'upgrade', options, from.config ?? {});
   command.flags.push({ name: options.resetValues ? 'reset-values' : 'reset-then-reuse-values' });
   await refuseLargeChart(planning, { command, content }, options.resetValues ? undefined : from.config);
-  const to = await renderRelease(planning, command);
+  // The upgrade itself validates before it writes anything, so only a dry run fetches the schemas.
+  const to = await renderRelease(
+    planning,
+    run.dryRun ? command : withFlag(command, 'disable-openapi-validation', 'true'),
+  );
   const plan = await planOf(
     { ...run, serverSide: to.apply_method === 'ssa' },
     {
