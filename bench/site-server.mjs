@@ -39,7 +39,9 @@ function* listParts(objects, { kind, query, accept }) {
   let text = `${JSON.stringify(head).slice(0, -1)},"${isTable ? 'rows' : 'items'}":[`;
   for (const [index, whole] of objects.slice(start, end).entries()) {
     const object = isBrief ? { metadata: whole.metadata } : whole;
-    text += (index > 0 ? ',' : '') + JSON.stringify(isTable ? { cells: [whole.metadata.name], object } : object);
+    const { name, creationTimestamp } = whole.metadata;
+    const row = { cells: [name, creationTimestamp], object: query.get('includeObject') === 'None' ? null : object };
+    text += (index > 0 ? ',' : '') + JSON.stringify(isTable ? row : object);
     if (text.length < 65_536) continue;
     yield text;
     text = '';

@@ -6,6 +6,7 @@ import { realBackend } from '../backend/real-backend.ts';
 import type { Settings } from '../config/settings.ts';
 import { messageOf, Refusal } from '../errors.ts';
 import { RecentFacts } from '../execute/recent-facts.ts';
+import { TriedWrites } from '../execute/tried-writes.ts';
 import { Turns } from '../execute/turns.ts';
 import { Watches } from '../execute/watches.ts';
 import { clusterIdentity } from '../journal/cluster.ts';
@@ -30,6 +31,7 @@ export class Runtime {
   readonly turns = new Turns();
   readonly watches = new Watches();
   readonly recentFacts = new RecentFacts();
+  readonly triedWrites = new TriedWrites();
   /** The ids of the journal's entries whose writes are under way. */
   readonly writing = new Set<string>();
   private readonly mustFinish = new Set<Promise<unknown>>();

@@ -29,7 +29,10 @@ const BUDGETS = {
   relations: { listed: 5000, fetched: 200, named: 20 },
 };
 
-export interface ListRequest extends Pick<ListOptions, 'labelSelector' | 'fieldSelector' | 'metadataOnly'> {
+export interface ListRequest extends Pick<
+  ListOptions,
+  'labelSelector' | 'fieldSelector' | 'metadataOnly' | 'namesOnly'
+> {
   /** What to call the objects if they cannot be read. */
   what?: string | undefined;
   /** Stops after one chunk, for kinds whose number and size are unknown. */
@@ -137,8 +140,16 @@ export class Inventory<Source extends ClusterReader = Sources> {
   async list(kind: ResourceType | string, scope = this.scope, request: ListRequest = {}): Promise<Listed> {
     const type = typeof kind === 'string' ? await this.cluster.types.one(kind) : kind;
     const namespace = type.namespaced && scope !== ALL_NAMESPACES ? (scope ?? this.cluster.namespace) : undefined;
-    const { labelSelector, fieldSelector, metadataOnly, firstChunkOnly } = request;
-    const key = JSON.stringify([type, namespace, labelSelector, fieldSelector, metadataOnly, firstChunkOnly]);
+    const { labelSelector, fieldSelector, metadataOnly, namesOnly, firstChunkOnly } = request;
+    const key = JSON.stringify([
+      type,
+      namespace,
+      labelSelector,
+      fieldSelector,
+      metadataOnly,
+      namesOnly,
+      firstChunkOnly,
+    ]);
     const listed = await cached(this.lists, key, () => this.readList(type, namespace, request));
     const isAll = scope === this.scope && !labelSelector && !fieldSelector && listed.complete && listed.served;
     if (isAll && listed.objects.length === 0) this.empty.add(type);
@@ -253,7 +264,7 @@ export class Inventory<Source extends ClusterReader = Sources> {
   private async customTypeNames(): Promise<string[]> {
     const { reads, types } = this.cluster;
     const definitions = await reads
-      .list('customresourcedefinitions', { metadataOnly: true })
+      .list('customresourcedefinitions', { namesOnly: true })
       .catch(ignoring(Refusal, 'Forbidden'));
     if (!definitions) {
       return (await types.all()).flatMap(({ plural, group }) => (isCustomGroup(group) ? `${plural}.${group}` : []));
@@ -290,9 +301,9 @@ export class Inventory<Source extends ClusterReader = Sources> {
   }
 
   private async readList(type: ResourceType, namespace: string | undefined, request: ListRequest): Promise<Listed> {
-    const { labelSelector, fieldSelector, metadataOnly, firstChunkOnly, isOptional, enough } = request;
+    const { labelSelector, fieldSelector, metadataOnly, namesOnly, firstChunkOnly, isOptional, enough } = request;
     const what = `${request.what ?? typeName(type)}${namespace && namespace !== this.home ? ` in ${namespace}` : ''}`;
-    const isWhole = !labelSelector && !fieldSelector;
+    const isWhole = !labelSelector && !fieldSelector && !namesOnly;
     let room = firstChunkOnly ? 0 : BUDGETS[this.purpose].listed;
     let served = true;
 
@@ -303,7 +314,7 @@ export class Inventory<Source extends ClusterReader = Sources> {
     const read = async (listing: Listing, objects: KubeObject[]): Promise<boolean | undefined> => {
       // Where RBAC forbids one namespace of several, its listing ends without a chunk.
       let gap: string | undefined = Gap.rbac;
-      for await (const { entries, next } of listing.chunks({ labelSelector, fieldSelector, metadataOnly })) {
+      for await (const { entries, next } of listing.chunks({ labelSelector, fieldSelector, metadataOnly, namesOnly })) {
         this.watch.progress();
         for (const { object } of entries) objects.push(object);
         room -= entries.length;
@@ -334,7 +345,7 @@ export class Inventory<Source extends ClusterReader = Sources> {
       ),
     );
     const objects = parts.flatMap((part) => part.objects);
-    for (const object of objects) {
+    for (const object of namesOnly ? [] : objects) {
       if (!metadataOnly || !this.seen.has(referenceId(referenceOf(object)))) this.add(object);
     }
     const complete = listings !== undefined && answers.every(Boolean);

@@ -27,6 +27,8 @@ export interface Contents {
   isEveryNamespace?: boolean;
   /** What the lists gave, events included. */
   objects: readonly KubeObject[];
+  /** The namespaces that were listed by name alone. */
+  namespaces?: ReadonlySet<string>;
   /** The answers for single objects, by `referenceId`. */
   lookups?: ReadonlyMap<string, Lookup>;
   /** Whether the objects of a kind in a namespace are all there. */
@@ -56,6 +58,10 @@ export class Snapshot extends Ownership {
 
   all<K extends Kind>(...kinds: K[]): Kinds[K][] {
     return kinds.flatMap((kind) => ofKind(this.byKind.get(kind) ?? [], kind));
+  }
+
+  hasNamespace(name: string): boolean {
+    return this.contents.namespaces?.has(name) || this.find({ kind: 'Namespace', name }) !== undefined;
   }
 
   custom({ kind, group }: { kind: string; group: string }): KubeObject[] {

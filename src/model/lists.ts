@@ -9,6 +9,8 @@ export interface ListOptions {
   columns?: 'default' | 'wide' | undefined;
   /** Says that only the metadata is needed, which is far smaller. More may still arrive. */
   metadataOnly?: boolean | undefined;
+  /** The same for the names of a kind without namespaces. A CRD's metadata may hold its whole schema. */
+  namesOnly?: boolean | undefined;
   /** The `token` or `next` of an earlier chunk. */
   token?: string | undefined;
   /** The list as it was at this resourceVersion. The API server remembers a few minutes. */

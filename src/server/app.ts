@@ -43,7 +43,7 @@ export function createApp(settings: Settings, environment: NodeJS.ProcessEnv, ob
     settings,
     runtime,
     tools,
-    confirmations: new Confirmations(settings.CONFIRMATION_SECRET, (nonce, expires) =>
+    confirmations: new Confirmations(settings.CONFIRMATION_SECRET, runtime.triedWrites, (nonce, expires) =>
       runtime.claimConfirmation(nonce, expires),
     ),
     operations: new Operations(runtime),

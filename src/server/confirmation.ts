@@ -1,9 +1,9 @@
 import { createHmac, hkdfSync, randomBytes, randomUUID, timingSafeEqual } from 'node:crypto';
 import * as z from 'zod';
 import { Refusal } from '../errors.ts';
-import { AwaitingAnswer, TriedWrites } from '../execute/tried-writes.ts';
-import type { RandomBytes } from '../guard/call.ts';
+import type { CallRequest, RandomBytes } from '../guard/call.ts';
 import type { Question } from '../guard/gate.ts';
+import type { Runtime } from '../guard/runtime.ts';
 import { digestOf, type Json, tryParseJson } from '../json.ts';
 import { changesCluster, describeAction } from '../policy/action.ts';
 
@@ -19,7 +19,7 @@ const stateSchema = z.object({
   asked: z.string(),
 });
 
-type EarlierRounds = Pick<z.output<typeof stateSchema>, 'approved' | 'salt'> & { tried: TriedWrites | undefined };
+type EarlierRounds = Pick<z.output<typeof stateSchema>, 'approved' | 'salt' | 'nonce'>;
 
 /** What the client brings to a call: whether it can ask the person, and their answer to the last question. */
 export interface Answer {
@@ -35,7 +35,7 @@ export interface Confirmation {
   /** Returns only if the person has said yes to exactly this. */
   confirm(question: Question): void;
   randomBytes: RandomBytes;
-  tried: TriedWrites;
+  tryOnce: CallRequest['tryOnce'];
 }
 
 /** Marks a confirmation as used where other replicas see it. False if one of them has already done so. */
@@ -55,10 +55,10 @@ export class ConfirmationNeeded extends Error {
 export class Confirmations {
   private readonly key: string | Buffer;
   private readonly used = new Map<string, number>();
-  private readonly awaiting = new AwaitingAnswer();
 
   constructor(
     secret: string | undefined,
+    private readonly triedWrites: Runtime['triedWrites'],
     private readonly claim: Claim = () => Promise.resolve(true),
   ) {
     this.key = secret ?? randomBytes(32);
@@ -69,7 +69,8 @@ export class Confirmations {
     const redeemed = answer.state === undefined ? {} : await this.redeem(answer.state, digestOf(call), answer.accepted);
     const [earlier, refusal] = redeemed instanceof Refusal ? [undefined, redeemed] : [redeemed, undefined];
     const rounds: Partial<EarlierRounds> = earlier ?? {};
-    const { approved = [], tried = new TriedWrites() } = rounds;
+    const { approved = [] } = rounds;
+    const tried = this.triedWrites.open(rounds.nonce);
     let drawn = rounds.salt;
     // Most calls never need one.
     const salt = (): string => (drawn ??= randomBytes(32).toString('base64url'));
@@ -96,14 +97,14 @@ export class Confirmations {
         approved,
         asked,
       };
-      this.awaiting.keep(state.nonce, tried);
+      tried.keepFor(state.nonce);
       const body = Buffer.from(JSON.stringify(state)).toString('base64url');
       throw new ConfirmationNeeded(question, `${body}~${this.sign(body)}`);
     };
     // The client sees the salt, so the bytes also depend on the key. Any replica that has it gets the same ones.
     const derive: RandomBytes = (label, length) =>
       Buffer.from(hkdfSync('sha512', this.key, salt(), digestOf(label), length));
-    return { refusal, confirm, randomBytes: derive, tried };
+    return { refusal, confirm, randomBytes: derive, tryOnce: tried.once };
   }
 
   private sign(body: string): string {
@@ -124,10 +125,9 @@ export class Confirmations {
     for (const [nonce, expires] of this.used) if (expires < Date.now()) this.used.delete(nonce);
     if (state?.call !== call || state.expires < Date.now() || this.used.has(state.nonce)) return stale;
     this.used.set(state.nonce, state.expires);
-    const tried = this.awaiting.take(state.nonce);
     if (!(await this.claim(state.nonce, state.expires))) return stale;
     return accepted
-      ? { approved: [...state.approved, state.asked], salt: state.salt, tried }
+      ? { approved: [...state.approved, state.asked], salt: state.salt, nonce: state.nonce }
       : new Refusal('confirmation', 'the person declined, so nothing ran.');
   }
 }

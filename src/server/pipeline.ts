@@ -87,7 +87,7 @@ class ToolRun {
       supervisor: this.supervision,
       trace: this.trace,
       randomBytes: (label, length) => this.supervision.randomBytes(label, length),
-      tryOnce: (basis, send) => this.supervision.confirmation?.tried.once(basis, send) ?? send(),
+      tryOnce: (basis, send) => this.supervision.confirmation?.tryOnce(basis, send) ?? send(),
       impactOf: checkImpact,
       allowSeconds: (seconds) => this.deadline.allow(seconds),
       progress: (message) => {

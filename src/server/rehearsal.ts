@@ -27,7 +27,7 @@ export async function rehearse(): Promise<JSONRPCMessage> {
     settings: runtime.settings,
     runtime,
     tools: [kubectlGet],
-    confirmations: new Confirmations(undefined, async () => false),
+    confirmations: new Confirmations(undefined, runtime.triedWrites, async () => false),
     operations: new Operations(runtime),
     audit: undefined,
     observer: NO_OBSERVER,

@@ -12,9 +12,9 @@ export const PATCHES = {
     ['what is allowed is not recorded', '.allowed(actions, deciding', '.allowed([], deciding', 'guard'],
   ],
   'execute/tried-writes.ts': [
-    ['an old dry run stands', 'sentAt - earlier.sentAt <= MAX_AGE_MILLISECONDS', 'true', 'tried-writes'],
+    ['an old dry run stands', 'sentAt - known.sentAt <= MAX_AGE_MILLISECONDS', 'true', 'tried-writes'],
     ['a refusal stands', '!result.error && ', '', 'tried-writes'],
-    ['dry runs of any size are kept', '(this.room -= result.stdout.length) >= 0', 'true', 'tried-writes'],
+    ['dry runs of any size are kept', '(room -= result.stdout.length) >= 0', 'true', 'tried-writes'],
   ],
   'policy/limits.ts': [
     ['a Secret is copied to any namespace', 'if (!denial) return', 'if (true) return', 'values-from'],

@@ -4,6 +4,7 @@ import path from 'node:path';
 import fc from 'fast-check';
 import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
 import { readPolicyFile } from '../../src/config/policy-file.ts';
+import { TriedWrites } from '../../src/execute/tried-writes.ts';
 import { BUILT_IN_TYPES } from '../../src/model/built-in-types.ts';
 import { matchesGlob } from '../../src/policy/glob.ts';
 import { judge } from '../../src/policy/limits.ts';
@@ -204,23 +205,26 @@ describe('confirmation state', () => {
   afterEach(() => vi.useRealTimers());
 
   test('works once, for its own call, on any replica with the same secret', async () => {
-    const [first, second] = [new Confirmations('shared'), new Confirmations('shared')];
+    const [first, second] = [
+      new Confirmations('shared', new TriedWrites()),
+      new Confirmations('shared', new TriedWrites()),
+    ];
     const state = await ask(first);
-    await expect(round(new Confirmations(undefined), state)).rejects.toThrow('Refusing');
+    await expect(round(new Confirmations(undefined, new TriedWrites()), state)).rejects.toThrow('Refusing');
     await expect(round(second, state, 'another call')).rejects.toThrow('Refusing');
     await round(second, state);
     await expect(round(second, state)).rejects.toThrow('already used');
   });
 
   test('expires', async () => {
-    const confirmations = new Confirmations(undefined);
+    const confirmations = new Confirmations(undefined, new TriedWrites());
     const state = await ask(confirmations);
     vi.useFakeTimers({ now: Date.now() + 601_000 });
     await expect(round(confirmations, state)).rejects.toThrow('expired');
   });
 
   test('is refused after any change', async () => {
-    const confirmations = new Confirmations(undefined);
+    const confirmations = new Confirmations(undefined, new TriedWrites());
     const state = await ask(confirmations);
     await fc.assert(
       fc.asyncProperty(fc.nat(state.length - 1), fc.constantFrom('A', 'b', '~', ''), async (position, replacement) => {

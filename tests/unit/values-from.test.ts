@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { InputError } from '../../src/errors.ts';
+import { TriedWrites } from '../../src/execute/tried-writes.ts';
 import { planningFor } from '../../src/guard/planning.ts';
 import { secretValues } from '../../src/plan/kubectl/secret-values.ts';
 import { fillSecret } from '../../src/plan/kubectl/values-from.ts';
@@ -97,7 +98,8 @@ test("{file} cannot be the server's TLS key", async () => {
 
 describe('a generated value', () => {
   const question = { rule: 'r', context: 'prod', actions: [] };
-  const round = (secret, state) => new Confirmations(secret).begin('call', { canAsk: true, state, accepted: true });
+  const round = (secret, state) =>
+    new Confirmations(secret, new TriedWrites()).begin('call', { canAsk: true, state, accepted: true });
   const stateOf = (confirmation, context) => {
     try {
       return confirmation.confirm({ ...question, context });
@@ -125,7 +127,7 @@ describe('a generated value', () => {
   test('cannot be worked out from the state without the key', async () => {
     const first = await round('shared');
     const [body] = stateOf(first, 'one').split('~');
-    const other = await round('other', `${body}~${new Confirmations('other').sign(body)}`);
+    const other = await round('other', `${body}~${new Confirmations('other', new TriedWrites()).sign(body)}`);
     expect(other.refusal).toBeUndefined();
     expect(await generate(other)).not.toEqual(await generate(first));
   });

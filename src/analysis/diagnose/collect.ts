@@ -8,13 +8,13 @@ import { ALL_NAMESPACES } from '../../inventory/objects.ts';
 import { type Lookup, MISSING, Snapshot } from '../../inventory/snapshot.ts';
 import { Gap } from '../../model/gaps.ts';
 import { isKind } from '../../model/kinds.ts';
-import { type KubeObject, namespaceOf } from '../../model/object.ts';
+import { type KubeObject, nameOf, namespaceOf } from '../../model/object.ts';
 import { type Reference, referenceId, referenceOf, refersTo } from '../../model/references.ts';
 import { isCustomGroup } from '../../model/resource-type.ts';
 import { flatMapPausably, inTurns, type Pausable } from '../../pausable.ts';
 import { isCustom } from './fix.ts';
 import { type ResolvedFocus, withDependencies } from './focus.ts';
-import type { Examination, Need, Rule } from './rule.ts';
+import { type Examination, NAMESPACES, type Need, type Rule } from './rule.ts';
 
 export const READS_AT_ONCE = 16;
 /** The rest of the inventory's budget is left for the leads and fixes. */
@@ -33,6 +33,7 @@ export class Collector {
   private readonly needs: Need[];
   private readonly standingNeeds: Need[];
   private readonly met = new Set<Need>();
+  private readonly namespaces = new Set<string>();
   private readonly otherNamespaces = new Set<string>();
   private lookupsLeft = MAX_LOOKUPS;
 
@@ -80,6 +81,7 @@ export class Collector {
       time: new Date(this.inventory.cluster.now()).toISOString(),
       isEveryNamespace: this.question.namespace === undefined,
       objects: this.objects,
+      namespaces: this.namespaces,
       lookups: this.lookups,
       isComplete: (kind, namespace) => this.inventory.isComplete({ kind, namespace }),
     });
@@ -166,15 +168,35 @@ export class Collector {
     const { inventory } = this;
     for (const need of needs) this.met.add(need);
     const lists = uniqueBy(needs, (need) => JSON.stringify(need)).map(async (need) => {
+      const home = otherNamespace ?? this.question.namespace;
+      if (need === NAMESPACES && home) return this.readNamespace(home);
       const type = await inventory.cluster.types.one(need.kind);
       if (otherNamespace && !type.namespaced) return [];
       // Other namespaces are no part of a question about one, so hiding them leaves nothing unchecked.
       const enough = need.kind === 'Namespace' ? this.question.namespace : undefined;
-      const { objects, complete } = await inventory.list(type, otherNamespace, { ...need, enough });
+      const { objects, complete } = await inventory.list(type, otherNamespace, {
+        ...need,
+        namesOnly: undefined,
+        enough,
+      });
       if (!complete) this.unmet.add(JSON.stringify(need));
       return objects;
     });
     this.add((await Promise.all(lists)).flat());
+  }
+
+  private async readNamespace(name: string): Promise<KubeObject[]> {
+    const { inventory, question } = this;
+    const [own, names] = await Promise.all([
+      inventory.fetch({ kind: 'Namespace', name }, true),
+      inventory.list('Namespace', undefined, { ...NAMESPACES, enough: question.namespace }),
+    ]);
+    for (const each of names.objects) this.namespaces.add(nameOf(each));
+    // A role may grant list without get.
+    const isListOnly = !own && this.namespaces.has(name);
+    const listed = isListOnly ? await inventory.list('Namespace', undefined, { enough: name }) : names;
+    if (!listed.complete) this.unmet.add(JSON.stringify(NAMESPACES));
+    return isListOnly ? listed.objects : typeof own === 'object' ? [own] : [];
   }
 
   /** Asks for each object that no list showed, since a list may have left it out without saying so. */

@@ -24,6 +24,9 @@ export const EVENTS: Need = {
   fieldSelector: ROUTINE_EVENTS.map((reason) => `reason!=${reason}`).join(','),
 };
 
+/** Those that the question is about or leads to. Of the others, which may be thousands, only the names are read. */
+export const NAMESPACES: Need = { kind: 'Namespace', namesOnly: true };
+
 /** What a rule may use to read more than objects, such as logs and metrics. */
 export interface Examination {
   inventory: Inventory;

@@ -61,7 +61,7 @@ export async function lookUpShortNames(
     }),
   );
   if (candidates.length === 0) return;
-  const { objects } = await inventory.list('Namespace', ALL_NAMESPACES, { metadataOnly: true });
+  const { objects } = await inventory.list('Namespace', ALL_NAMESPACES, { namesOnly: true });
   const namespaces = new Set<string | undefined>(objects.map(nameOf));
   await Promise.all(
     candidates.filter(({ namespace }) => namespaces.has(namespace)).map((service) => inventory.lookUp(service)),

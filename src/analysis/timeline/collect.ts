@@ -56,7 +56,7 @@ function listOptions(type: ResourceType, alsoWhole: readonly string[]): ListRequ
 async function servedTypes({ types, reads }: Sources): Promise<ResourceType[]> {
   const [known, definitions] = await Promise.all([
     types.known(),
-    reads.list('customresourcedefinitions', { metadataOnly: true }).catch(() => undefined),
+    reads.list('customresourcedefinitions', { namesOnly: true }).catch(() => undefined),
   ]);
   const names = new Set(known.map(({ plural, group }) => `${plural}.${group}`));
   return definitions?.every((definition) => names.has(nameOf(definition))) ? known : types.all();

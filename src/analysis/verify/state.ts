@@ -62,6 +62,7 @@ export async function readState(
     ...listed.contents,
     time: new Date().toISOString(),
     isEveryNamespace: namespaces.includes(undefined),
+    namespaces: new Set(parts.flatMap((part) => [...(part.namespaces ?? [])])),
     lookups,
     isComplete: (kind, namespace) => parts.some((part) => part.isComplete(kind, namespace)),
   };

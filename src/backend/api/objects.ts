@@ -1,6 +1,6 @@
 import { giveWay } from '../../concurrency.ts';
 import { CommandError } from '../../errors.ts';
-import { isObject, type Json, type JsonObject, parseJson } from '../../json.ts';
+import { arrayAt, isObject, type Json, type JsonObject, parseJson } from '../../json.ts';
 import { apiPath } from '../../kubectl/api-path.ts';
 import { invocation } from '../../kubectl/invocation.ts';
 import { checkSelector } from '../../kubectl/names.ts';
@@ -82,7 +82,7 @@ async function printedColumns(
 }
 
 export async function* fetchChunks(link: Link, target: Target, options: ListOptions = {}): AsyncGenerator<Chunk> {
-  const { labelSelector, fieldSelector, columns, metadataOnly } = options;
+  const { labelSelector, fieldSelector, columns, metadataOnly, namesOnly } = options;
   for (const selector of [labelSelector, fieldSelector]) if (selector !== undefined) checkSelector(selector);
   // Items of a list come without their own kind, which masking goes by.
   const identity = { apiVersion: apiVersionOf(target.type), kind: target.type.kind };
@@ -91,8 +91,8 @@ export async function* fetchChunks(link: Link, target: Target, options: ListOpti
   let printed: Map<string, Record<string, string>> | undefined;
   let token = options.token;
   let limit = Math.min(options.firstChunkSize ?? CHUNK_SIZE, CHUNK_SIZE);
-  const includeObject = columns && (metadataOnly ? 'Metadata' : 'Object');
-  const accept = columns ? TABLE : metadataOnly ? METADATA : undefined;
+  const includeObject = namesOnly ? 'None' : columns && (metadataOnly ? 'Metadata' : 'Object');
+  const accept = includeObject ? TABLE : metadataOnly ? METADATA : undefined;
   const chunkBytes = Math.min(MAX_CHUNK_BYTES, link.settings.SPAWN_MAX_BUFFER);
   const fetchList = async (): Promise<{ list: Json; size: number }> => {
     const version = options.atVersion &&
@@ -112,7 +112,11 @@ export async function* fetchChunks(link: Link, target: Target, options: ListOpti
     const { list, size } = await fetchList();
     const { kind, items, metadata } = listOf(list);
     let entries: ListEntry[];
-    if (kind === 'Table') {
+    if (kind === 'Table' && namesOnly) {
+      entries = arrayAt(list, 'rows').map((row) => ({
+        object: typed({ metadata: { name: arrayAt(row, 'cells')[0] } }),
+      }));
+    } else if (kind === 'Table') {
       entries = tableEntries(list, columns === 'wide', typed);
     } else {
       const objects = items.filter(isObject).map(typed);

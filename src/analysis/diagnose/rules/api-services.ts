@@ -25,9 +25,13 @@ function sufferersOf(snapshot: Snapshot, api: APIService): KubeObject[] {
   ];
 }
 
+function hasOneDown(snapshot: Snapshot): boolean {
+  return snapshot.all('APIService').some((api) => conditionOf(api, 'Available', 'False'));
+}
+
 export const apiServiceRule = defineRule({
   id: 'api-services',
-  needs: ['APIService', 'Namespace', 'HorizontalPodAutoscaler'],
+  needs: ['APIService', { kind: 'Namespace', when: hasOneDown }, 'HorizontalPodAutoscaler'],
   check: (snapshot) =>
     snapshot.all('APIService').flatMap((subject): Fault | [] => {
       const down = conditionOf(subject, 'Available', 'False');

@@ -6,7 +6,7 @@ import { deletedAt, type KubeObject, nameOf, namespaceOf, uidOf } from '../../..
 import { formatSeconds } from '../../../model/time.ts';
 import { alarmsIn, type Explanation, type Fault, someOf } from '../finding.ts';
 import { act, callOn, inspect } from '../fix.ts';
-import { defineRule, EVENTS } from '../rule.ts';
+import { defineRule, EVENTS, NAMESPACES } from '../rule.ts';
 import { podsUsing } from './pods/volumes.ts';
 
 /** Counted from the deletion timestamp, which already includes a pod's grace period. */
@@ -94,6 +94,6 @@ function check(snapshot: Snapshot, earlier: readonly Fault[]): Fault[] {
 export const terminatingRule = defineRule({
   id: 'terminating',
   readsCustom: true,
-  needs: ['Namespace', EVENTS],
+  needs: [NAMESPACES, EVENTS],
   check,
 });

@@ -13,7 +13,7 @@ import { podSelectorOf, templateOf } from '../../../model/workloads.ts';
 import { READS_AT_ONCE } from '../collect.ts';
 import { type Fault, someOf } from '../finding.ts';
 import { change, orElse, patch } from '../fix.ts';
-import { defineRule, type Examination } from '../rule.ts';
+import { defineRule, NAMESPACES, type Examination } from '../rule.ts';
 import { backendTrouble, diagnoseNamespace, type Trouble } from './network/backend-state.ts';
 
 type WebhookConfiguration = ValidatingWebhookConfiguration | MutatingWebhookConfiguration;
@@ -85,7 +85,7 @@ export function webhookNamedIn(message: string, earlier: readonly Fault[]): Faul
 
 export const webhookRule = defineRule({
   id: 'webhooks',
-  needs: ['ValidatingWebhookConfiguration', 'MutatingWebhookConfiguration', 'Namespace'],
+  needs: ['ValidatingWebhookConfiguration', 'MutatingWebhookConfiguration', NAMESPACES],
   async gather(examination) {
     const { inventory, snapshot, focus } = examination;
     const hooks = snapshot.all('ValidatingWebhookConfiguration', 'MutatingWebhookConfiguration').flatMap((subject) =>

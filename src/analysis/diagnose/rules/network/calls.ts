@@ -83,8 +83,7 @@ function serviceFor(snapshot: Snapshot, host: string, runner: KubeObject): Refer
   // A dotted name is the cluster's only if its Service or its namespace is known. Many a namespace is called dev or app.
   const isKnown = ({ namespace = '' }: Reference): boolean =>
     namespace !== namespaceOf(runner)
-      ? snapshot.find({ kind: 'Namespace', name: namespace }) !== undefined &&
-        !/^(dev|app|io|ai|cloud|tech)$/.test(namespace)
+      ? snapshot.hasNamespace(namespace) && !/^(dev|app|io|ai|cloud|tech)$/.test(namespace)
       : host.endsWith(`.${namespace}`);
   return services.find((service) => snapshot.find(service)) ?? services.find(isKnown);
 }

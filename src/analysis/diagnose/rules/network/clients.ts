@@ -11,7 +11,7 @@ import { podSelectorOf, templateOf } from '../../../../model/workloads.ts';
 import { alarmsIn, type Explanation, type Fault, someOf, titleOf } from '../../finding.ts';
 import { create, type Fix, orElse, patch, patchPodSpec } from '../../fix.ts';
 import { nearNames, onlyOne } from '../../near-names.ts';
-import { defineRule, WORKLOADS } from '../../rule.ts';
+import { defineRule, NAMESPACES, WORKLOADS } from '../../rule.ts';
 import { serviceManifest, setTo } from './address-fixes.ts';
 import { type NetworkCall, callsFrom, callsOf } from './calls.ts';
 import { mentionsPort } from './ports.ts';
@@ -190,7 +190,7 @@ function check(snapshot: Snapshot, earlier: readonly Fault[]): Fault[] {
 
 export const clientRule = defineRule({
   id: 'clients',
-  needs: ['Service', 'Namespace', 'Pod', ...WORKLOADS],
+  needs: ['Service', NAMESPACES, 'Pod', ...WORKLOADS],
   references: (object, snapshot) => [...aliasOf(object), ...callsFrom(snapshot, object).map(({ service }) => service)],
   check,
 });

@@ -24,7 +24,7 @@ import { podSelectorOf } from '../../../../model/workloads.ts';
 import { flatMapPausably, inTurns } from '../../../../pausable.ts';
 import { alarmsIn, type Fault, someOf, titleOf } from '../../finding.ts';
 import { patch } from '../../fix.ts';
-import { defineRule, type Examination, WORKLOADS } from '../../rule.ts';
+import { defineRule, NAMESPACES, type Examination, WORKLOADS } from '../../rule.ts';
 import { allowDns, allowTraffic, type Resolver } from './allowances.ts';
 import { callsOf, type NetworkCall } from './calls.ts';
 import { targetPortsOf } from './ports.ts';
@@ -229,7 +229,7 @@ function check(snapshot: Snapshot, earlier: readonly Fault[], network: Network):
 
 export const networkPolicyRule = defineRule({
   id: 'network-policies',
-  needs: ['NetworkPolicy', 'Service', 'Namespace', 'Pod', ...WORKLOADS],
+  needs: ['NetworkPolicy', 'Service', NAMESPACES, 'Pod', ...WORKLOADS],
   gather,
   check,
 });
