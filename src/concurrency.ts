@@ -58,7 +58,9 @@ export class FairSlots {
   async run<T>(job: () => Promise<T>, { signal, caller }: Claimant): Promise<T> {
     signal.throwIfAborted();
     const claimant = { signal, caller };
-    await this.turn(claimant);
+    const isFree = this.free > 0 && (this.held.get(caller) ?? 0) < this.mostForOneCaller;
+    if (isFree) this.count(claimant, 1);
+    else await this.turn(claimant);
     try {
       return await job();
     } finally {
@@ -80,12 +82,11 @@ export class FairSlots {
         signal.removeEventListener('abort', leave);
         resolve();
       });
-      this.serve();
     });
   }
 
   private serve(): void {
-    if (this.free === 0) return;
+    if (this.free === 0 || this.waiting.size === 0) return;
     const held = (key: Claimant[keyof Claimant]): number => this.held.get(key) ?? 0;
     const hasFewer = (a: Claimant, b: Claimant): boolean =>
       (held(a.caller) - held(b.caller) || held(a.signal) - held(b.signal)) < 0;

@@ -74,7 +74,7 @@ export function realBackend(
     client(scope) {
       const plugin = pluginOf(kubeconfig.read(), scope.connection.context);
       if (plugin) checkPlugin(plugin, programs, environment);
-      return clusterClient({ ...shared, ...scope, hasPlugin: Boolean(plugin) });
+      return clusterClient(Object.assign({ hasPlugin: Boolean(plugin) }, shared, scope));
     },
     download: (url, limits) => download(url, limits, environment),
     newScratch: () => new ScratchFiles(privateFolder),

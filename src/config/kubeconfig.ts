@@ -1,4 +1,4 @@
-import { existsSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import path from 'node:path';
 import * as z from 'zod';
 import { isObject, stringAt } from '../json.ts';
@@ -151,6 +151,16 @@ export function pluginOf(config: Kubeconfig, context: string): string | undefine
   return path.basename(command) === command ? command : path.resolve(user.folder, command);
 }
 
+/** Empty for a file that is missing or out of reach. */
+function stampOf(file: string): string {
+  try {
+    const { ino, size, ctimeMs } = statSync(file);
+    return `${ino}:${size}:${ctimeMs}`;
+  } catch {
+    return '';
+  }
+}
+
 /** Gives the kubeconfig as it is now, parsing it again only after a file has changed. */
 export class KubeconfigReader {
   private cached: Kubeconfig | undefined;
@@ -163,10 +173,7 @@ export class KubeconfigReader {
       return (this.cached ??= { revision: '', found: true, ...parse(source.text, source.label, '.') });
     }
 
-    const present = source.files.flatMap((file) => {
-      const stats = existsSync(file) && statSync(file);
-      return stats ? { file, stamp: `${stats.ino}:${stats.size}:${stats.ctimeMs}` } : [];
-    });
+    const present = source.files.map((file) => ({ file, stamp: stampOf(file) })).filter(({ stamp }) => stamp);
     const revision = present.map(({ stamp }) => stamp).join();
     if (this.cached?.revision === revision) return this.cached;
 

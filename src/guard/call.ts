@@ -68,7 +68,7 @@ export interface CallRequest {
   /** Fires when the client cancels, or the time runs out. */
   signal: AbortSignal;
   /** Fires only when the time runs out. */
-  timeoutSignal: AbortSignal;
+  timeoutSignal: () => AbortSignal;
   supervisor: CallListener;
   trace: CallTrace;
   randomBytes: RandomBytes;

@@ -198,7 +198,7 @@ class GuardedWrite {
     const { call, options, outputs } = this;
     // A request that is cut off leaves its outcome unknown, and a Helm that is leaves its release locked. So a
     // cancellation ends only the client's waiting.
-    const steadfast = (): Call => call.with({ signal: call.request.timeoutSignal });
+    const steadfast = (): Call => call.with({ signal: call.request.timeoutSignal() });
     const run = async (request: WriteRequest): Promise<CommandOutput> => {
       const { command, forwardId } = request;
       if (forwardId) {

@@ -70,8 +70,7 @@ const access = (): Promise<typeof import('../inventory/access.ts')> => import('.
 export function clusterFor(call: Call): Cluster {
   const { settings, request, runtime, masker } = call;
   const budget = new InputBudget();
-  const rest: Omit<Cluster, keyof ClusterReader> = {
-    ...helmFacade(call),
+  const rest: Omit<Cluster, keyof ClusterReader | keyof HelmFacade> = {
     budget: request.share?.bytes ?? settings.MAX_RESPONSE_BYTES,
     labelBytes: request.share?.labelBytes ?? 0,
     isForView: request.isForView ?? false,
@@ -125,5 +124,5 @@ export function clusterFor(call: Call): Cluster {
     note: request.note,
   };
   // Spreading the reader would settle its context now, and fail the calls that need none.
-  return Object.assign(readerFor(call), rest);
+  return Object.assign(readerFor(call), helmFacade(call), rest);
 }

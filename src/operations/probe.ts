@@ -28,7 +28,7 @@ export function probeCall(runtime: Runtime, context?: string): Call {
     context,
     namespace: undefined,
     signal,
-    timeoutSignal: signal,
+    timeoutSignal: () => signal,
     supervisor: SILENT_SUPERVISOR,
     trace: NO_TRACE,
     impactOf: () => Promise.reject(new Error('Nothing may be written from here.')),

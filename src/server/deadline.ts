@@ -18,7 +18,7 @@ export class Deadline {
     private readonly client: AbortSignal,
   ) {
     // Every concurrent read of one call listens to the signal.
-    setMaxListeners(0, this.signal, this.timeoutSignal);
+    setMaxListeners(0, this.signal);
     this.allow(0);
     if (client.aborted) this.cancel();
     client.addEventListener('abort', this.cancel);
@@ -28,8 +28,9 @@ export class Deadline {
     return this.controller.signal;
   }
 
-  /** For work that a cancellation must not interrupt. */
-  get timeoutSignal(): AbortSignal {
+  /** For work that a cancellation must not interrupt. Node makes a signal when it is first asked for, which takes time. */
+  timeoutSignal(): AbortSignal {
+    setMaxListeners(0, this.timeout.signal);
     return this.timeout.signal;
   }
 

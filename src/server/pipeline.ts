@@ -68,11 +68,11 @@ class ToolRun {
     this.record = app.audit && new CallRecord(app.audit, () => this.auditFields());
     this.supervision = new ConfirmAndAudit(this.record);
     this.trace = app.observer.start({
-      ...incoming,
       tool: tool?.name ?? 'unknown',
       argumentKeys,
       remote: caller.remote,
       person: caller.person && caller.name,
+      ...incoming,
     });
     this.call = new Call(app.runtime, {
       tool: enabledAs,
@@ -83,7 +83,7 @@ class ToolRun {
       share: membership?.share ?? { bytes: this.budget, labelBytes: 0 },
       isForView: incoming.isForView,
       signal: this.deadline.signal,
-      timeoutSignal: this.deadline.timeoutSignal,
+      timeoutSignal: () => this.deadline.timeoutSignal(),
       supervisor: this.supervision,
       trace: this.trace,
       randomBytes: (label, length) => this.supervision.randomBytes(label, length),

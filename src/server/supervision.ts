@@ -37,7 +37,8 @@ export class ConfirmAndAudit implements CallListener {
 
   allowed(actions: readonly Action[], rule: string | undefined): void {
     const writes = actions.some(({ verb }) => isWriteVerb(verb));
-    this.actions = (writes ? [...actions, ...this.actions] : [...this.actions, ...actions]).slice(0, MAX_ACTIONS_KEPT);
+    if (writes) this.actions = [...actions, ...this.actions].slice(0, MAX_ACTIONS_KEPT);
+    else this.actions.push(...actions.slice(0, MAX_ACTIONS_KEPT - this.actions.length));
     this.record?.allowed(actions, rule);
   }
 

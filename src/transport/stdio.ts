@@ -16,6 +16,8 @@ const SMALL_AND_QUICK = [
   '--no-parallel-scavenge',
   // Inlining takes the optimizer several MiB, which the process never gives back.
   '--no-turbo-inlining',
+  // Young garbage is then swept while a call waits for the cluster, and seldom in the middle of its work.
+  '--minor-gc-task-trigger=30',
 ].join(' ');
 
 /** A larger one ends the connection, so this lies far above the size at which a call gets a clear error. */

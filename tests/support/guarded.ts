@@ -65,7 +65,7 @@ export function guarded({ env, policy, offers, cluster = fakeCluster(), store = 
       ...own,
     };
     const { signal } = new AbortController();
-    const timing = { signal, timeoutSignal: signal, allowSeconds: nothing, progress: nothing, trace: NO_TRACE };
+    const timing = { signal, timeoutSignal: () => signal, allowSeconds: nothing, progress: nothing, trace: NO_TRACE };
     const request = { tool, effect: 'remove', caller: { remote: false }, supervisor, note: (note) => notes.push(note) };
     const call = new Call(runtime, { ...request, ...timing, impactOf: checkImpact });
     let error;

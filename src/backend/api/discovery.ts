@@ -42,13 +42,13 @@ function typesOfGroup(group: Json): ResourceType[] {
     for (const each of resources.map(resourceDiscovery)) {
       const { resource: plural, responseKind, verbs, shortNames, categories } = each;
       if (!plural || !responseKind.kind || types.has(plural) || verbs.length === 0) continue;
-      const names = { plural, kind: responseKind.kind, singular: each.singularResource || undefined };
-      const namespaced = each.scope === 'Namespaced';
       types.set(plural, {
-        ...names,
+        plural,
+        kind: responseKind.kind,
+        singular: each.singularResource || undefined,
         group: metadata.name,
         version,
-        namespaced,
+        namespaced: each.scope === 'Namespaced',
         shortNames,
         categories,
         ...unstoredMark(verbs),

@@ -1,5 +1,6 @@
 // Requests to the API server: through kubegate's own client where that can make them, and otherwise through kubectl.
-import { pipeline } from 'node:stream';
+import { pipeline, type Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
 import { CallError, CommandError, messageOf } from '../../errors.ts';
 import { invocation } from '../../kubectl/invocation.ts';
 import type { Sink, StreamOptions } from '../backend.ts';
@@ -27,16 +28,19 @@ export interface RequestOptions extends StreamOptions {
 class SinkFailure extends Error {}
 
 async function bodyOf(response: ApiResponse, maxBytes: number): Promise<string> {
-  const body: AsyncIterable<Buffer> =
+  const body: Readable =
     response.headers['content-encoding'] === 'gzip'
       ? pipeline(response, (await import('node:zlib')).createGunzip({ chunkSize: 65_536 }), () => undefined)
       : response;
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of body) {
-    if ((size += chunk.length) > maxBytes) throw new TooLarge(maxBytes);
-    chunks.push(chunk);
-  }
+  body.on('data', (chunk: Buffer) => {
+    if ((size += chunk.length) > maxBytes) body.destroy(new TooLarge(maxBytes));
+    else chunks.push(chunk);
+  });
+  await finished(body);
+  // A stream that was at its end can no longer fail.
+  if (size > maxBytes) throw new TooLarge(maxBytes);
   return Buffer.concat(chunks).toString();
 }
 

@@ -127,7 +127,7 @@ export class Sockets {
     try {
       return await new Promise((resolve, reject) => {
         const attempt = (): void => {
-          const outgoing = request({ ...this.tls, agent: this.agent, method, path, headers });
+          const outgoing = request({ agent: this.agent, method, path, headers, ...this.tls });
           let isRepeated = false;
           const repeat = (): void => {
             if (isRepeated) return;

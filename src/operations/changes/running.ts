@@ -38,7 +38,7 @@ export class RunningChange {
     private readonly entry: GroupEntry,
     private readonly watch: Watch,
   ) {
-    this.call = call.with({ signal: call.request.timeoutSignal });
+    this.call = call.with({ signal: call.request.timeoutSignal() });
   }
 
   async run(): Promise<Reply> {

@@ -98,7 +98,7 @@ export class Verification {
   ): Promise<Verification> {
     const forReads = (): { call: Call; cluster: Sources } => {
       // The watch goes on when the client leaves.
-      const own = call.forSilentReads().with({ signal: call.request.timeoutSignal });
+      const own = call.forSilentReads().with({ signal: call.request.timeoutSignal() });
       return { call: own, cluster: clusterFor(own) };
     };
     const changes = steps.flat().filter(({ name }) => name);

@@ -18,7 +18,8 @@ interface Order {
   compare: (a: { value: SortValue }, b: { value: SortValue }) => number;
 }
 
-const naturally = new Intl.Collator('en', { numeric: true });
+/** Made on first use, since it brings megabytes of locale data into memory. */
+let naturally: Intl.Collator | undefined;
 
 export function sortValue(value: Json | undefined): SortValue {
   if (value === undefined || typeof value === 'number') return value;
@@ -29,7 +30,9 @@ export function sortValue(value: Json | undefined): SortValue {
 
 /** Absent values come first, as in kubectl. */
 function ascending(a: SortValue, b: SortValue): number {
-  return typeof a === 'number' && typeof b === 'number' ? a - b : naturally.compare(String(a ?? ''), String(b ?? ''));
+  return typeof a === 'number' && typeof b === 'number'
+    ? a - b
+    : (naturally ??= new Intl.Collator('en', { numeric: true })).compare(String(a ?? ''), String(b ?? ''));
 }
 
 /** A leading minus turns the order round. */
