@@ -20,8 +20,8 @@ export function cached<K, V>(
   key: K,
   make: () => V,
 ): V {
-  const value = map.get(key) ?? make();
-  map.set(key, value);
+  let value = map.get(key);
+  if (value === undefined || value === null) map.set(key, (value = make()));
   return value;
 }
 

@@ -55,12 +55,16 @@ async function asServer(call: Call, owner: KubeObject, secret: string): Promise<
 }
 
 export function lookupsOf(call: Call): Learning {
+  return lookups.get(call, '', () => newLookups(call));
+}
+
+function newLookups(call: Call): Learning {
   const { masker, request, settings, types } = call;
   const all = async (type: Target['type'] | string, namespace: string | undefined): Promise<Target> => ({
     type: typeof type === 'string' ? await types.one(type) : type,
     namespace,
   });
-  return lookups.get(call, '', () => ({
+  return {
     masker,
     isNeeded: settings.MASK_SECRETS || settings.AUDIT_LOG !== undefined,
     signal: request.signal,
@@ -76,5 +80,5 @@ export function lookupsOf(call: Call): Learning {
       (await replayedVersions(call, await all('secrets', namespace))).versions.map(({ object }) => object),
     journaled: (namespace) => journaledSecrets(call, namespace),
     asServer: (owner, secret) => asServer(call, owner, secret),
-  }));
+  };
 }

@@ -13,15 +13,29 @@ const MAX_NAMED = 5;
 
 /** Masks an object as it is read. A tool may restate a value without its key, and then the exit could not judge it. */
 export async function maskObject(call: Call, object: KubeObject): Promise<KubeObject> {
-  keepNameVisible(call, object);
-  await learnQuotedSecrets(lookupsOf(call), object);
-  return maskedAsIs(call, object);
+  const entry = { object };
+  await maskEntries(call, [entry]);
+  return entry.object;
+}
+
+/** The same in place, for a list. Few objects need a lookup, so the others cost no promise. */
+export async function maskEntries(call: Call, entries: readonly { object: KubeObject }[]): Promise<void> {
+  for (const entry of entries) {
+    keepNameVisible(call, entry.object);
+    const learning = learnQuotedSecrets(lookupsOf(call), entry.object);
+    if (learning) await learning;
+    entry.object = withMasks(call, entry.object);
+  }
 }
 
 /** By its shape and by what the call has learned so far. It looks nothing up. */
 export function maskedAsIs(call: Call, object: KubeObject): KubeObject {
   keepNameVisible(call, object);
-  const masked = call.masker.value(object);
+  return withMasks(call, object);
+}
+
+function withMasks({ masker }: Call, object: KubeObject): KubeObject {
+  const masked = masker.value(object);
   return isKubeObject(masked) ? masked : { apiVersion: object.apiVersion, kind: object.kind };
 }
 

@@ -17,7 +17,7 @@ import type { Call } from './call.ts';
 import { readClient, type ReadClient } from './client.ts';
 import { type CommandOutput, type OutputOptions, runMasked } from './kubectl-output.ts';
 import { lookupsOf } from './lookups.ts';
-import { maskObject, maskOfPod, noteSuspectValues } from './masking.ts';
+import { maskEntries, maskObject, maskOfPod, noteSuspectValues } from './masking.ts';
 import { noteNamespaceLimit } from './namespaces.ts';
 
 const MANY_ENTRIES = 100;
@@ -47,7 +47,7 @@ export async function readObject(call: Call, target: Target & { name: string }):
 
 async function masked(call: Call, entries: ListEntry[]): Promise<ListEntry[]> {
   if (entries.length > MANY_ENTRIES) await giveWay();
-  for (const entry of entries) entry.object = await maskObject(call, entry.object);
+  await maskEntries(call, entries);
   return entries;
 }
 

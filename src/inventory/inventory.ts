@@ -8,7 +8,7 @@ import { Graph } from '../model/graph.ts';
 import type { ListOptions } from '../model/lists.ts';
 import { isKubeObject, type KubeObject, nameOf, namespaceOf } from '../model/object.ts';
 import { groupOfReference, type Reference, referenceId, referenceOf } from '../model/references.ts';
-import { isCustomGroup, type ResourceType } from '../model/resource-type.ts';
+import { isCustomGroup, qualifiedName, type ResourceType } from '../model/resource-type.ts';
 import { titleOf } from '../model/wording.ts';
 import { ALL_NAMESPACES, type Listing, type Scope } from './objects.ts';
 import type { ClusterReader } from './reader.ts';
@@ -141,15 +141,8 @@ export class Inventory<Source extends ClusterReader = Sources> {
     const type = typeof kind === 'string' ? await this.cluster.types.one(kind) : kind;
     const namespace = type.namespaced && scope !== ALL_NAMESPACES ? (scope ?? this.cluster.namespace) : undefined;
     const { labelSelector, fieldSelector, metadataOnly, namesOnly, firstChunkOnly } = request;
-    const key = JSON.stringify([
-      type,
-      namespace,
-      labelSelector,
-      fieldSelector,
-      metadataOnly,
-      namesOnly,
-      firstChunkOnly,
-    ]);
+    const options = [labelSelector, fieldSelector, metadataOnly, namesOnly, firstChunkOnly];
+    const key = JSON.stringify([qualifiedName(type), namespace, options]);
     const listed = await cached(this.lists, key, () => this.readList(type, namespace, request));
     const isAll = scope === this.scope && !labelSelector && !fieldSelector && listed.complete && listed.served;
     if (isAll && listed.objects.length === 0) this.empty.add(type);

@@ -9,7 +9,7 @@ import type { Inventory } from './inventory.ts';
 /** Up to this many empty kinds cost little, so they are read every time. */
 const ALWAYS_READ = 30;
 /** Over all the contexts of a call. A read that has begun takes memory, even while it waits for its turn. */
-const BEGUN_AT_ONCE = 1000;
+const BEGUN_AT_ONCE = 400;
 
 interface ManyKinds<T> {
   types: readonly ResourceType[];

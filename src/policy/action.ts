@@ -41,8 +41,10 @@ export interface Action extends Target {
   copiedTo?: string | undefined;
 }
 
+const READING: ReadonlySet<Verb> = new Set(READ_VERBS);
+
 export function isWriteVerb(verb: Verb): boolean {
-  return !READ_VERBS.some((read) => read === verb);
+  return !READING.has(verb);
 }
 
 export function changesCluster(action: Action): boolean {

@@ -1,6 +1,7 @@
 // Asks several contexts side by side. Each is a whole call of its own, with its own policy, masker and audit line.
 import { CallError, InputError, TimeoutError } from '../errors.ts';
 import type { ReplyShare } from '../guard/call.ts';
+import { withRoomyHeap } from '../heap.ts';
 import { type ContextAnswer, labelBytes } from '../output/fleet.ts';
 import { ConfirmationNeeded, type Confirmation } from './confirmation.ts';
 
@@ -61,19 +62,21 @@ export async function askFleet(
   let question: ConfirmationNeeded | undefined;
   let open = members.length;
   let timer: NodeJS.Timeout | undefined;
-  const answers = await Promise.all(
-    members.map(async ({ context, answer }) => {
-      const { failure, ...given } = await answer;
-      open--;
-      if (failure instanceof ConfirmationNeeded) {
-        question ??= failure;
-        stopAll(new CallError('The call starts again once the person has answered.'));
-      } else if (failure === undefined) {
-        clearTimeout(timer);
-        timer = setTimeout(stopAll, (PATIENCE_SECONDS + (open - 1) * SECONDS_EACH) * 1000, tooSlow);
-      }
-      return { context, ...given };
-    }),
+  const answers = await withRoomyHeap(() =>
+    Promise.all(
+      members.map(async ({ context, answer }) => {
+        const { failure, ...given } = await answer;
+        open--;
+        if (failure instanceof ConfirmationNeeded) {
+          question ??= failure;
+          stopAll(new CallError('The call starts again once the person has answered.'));
+        } else if (failure === undefined) {
+          clearTimeout(timer);
+          timer = setTimeout(stopAll, (PATIENCE_SECONDS + (open - 1) * SECONDS_EACH) * 1000, tooSlow);
+        }
+        return { context, ...given };
+      }),
+    ),
   );
   clearTimeout(timer);
   if (question) throw question;

@@ -6,7 +6,7 @@ import { invocation } from '../../kubectl/invocation.ts';
 import { checkSelector } from '../../kubectl/names.ts';
 import type { Chunk, ListEntry, ListOptions } from '../../model/lists.ts';
 import { isKubeObject, keyOf, type KubeObject } from '../../model/object.ts';
-import { apiVersionOf, qualifiedName } from '../../model/resource-type.ts';
+import { apiVersionOf, qualifiedName, referenceTo } from '../../model/resource-type.ts';
 import { parseTable } from '../../output/format.ts';
 import type { Target } from '../../policy/action.ts';
 import { lenient } from '../../shape.ts';
@@ -114,7 +114,7 @@ export async function* fetchChunks(link: Link, target: Target, options: ListOpti
     let entries: ListEntry[];
     if (kind === 'Table' && namesOnly) {
       entries = arrayAt(list, 'rows').map((row) => ({
-        object: typed({ metadata: { name: arrayAt(row, 'cells')[0] } }),
+        object: referenceTo(target.type, cellText(arrayAt(row, 'cells')[0])),
       }));
     } else if (kind === 'Table') {
       entries = tableEntries(list, columns === 'wide', typed);
