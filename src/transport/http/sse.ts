@@ -1,5 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isJSONRPCRequest, isSpecType, type JSONRPCMessage, type RequestId } from '@modelcontextprotocol/server';
+import {
+  isJSONRPCNotification,
+  isJSONRPCRequest,
+  isJSONRPCResponse,
+  type JSONRPCMessage,
+  type RequestId,
+} from '@modelcontextprotocol/server';
 import { SSEServerTransport } from '@modelcontextprotocol/server-legacy/sse';
 import type { Express, Request, Response } from 'express';
 import type { Caller } from '../../guard/call.ts';
@@ -12,6 +18,11 @@ import { INVALID_REQUEST, Rejection } from './rejection.ts';
 
 /** More than the largest reply. A client that is this far behind has stopped reading. */
 const MAX_UNREAD_BYTES = 20_000_000;
+
+/** The SDK's `isSpecType` would keep 900 more schemas in memory, in a server over stdio too. */
+function isMessage(value: unknown): value is JSONRPCMessage {
+  return isJSONRPCRequest(value) || isJSONRPCNotification(value) || isJSONRPCResponse(value);
+}
 
 /** One caller's stream. A call outlives the POST that brought it, so it counts as running until it is answered. */
 class SseSession extends SSEServerTransport {
@@ -28,7 +39,7 @@ class SseSession extends SSEServerTransport {
   }
 
   async receive(request: Request, response: Response, message: unknown): Promise<void> {
-    if (!isSpecType.JSONRPCMessage(message)) {
+    if (!isMessage(message)) {
       throw new Rejection(400, 'Invalid Request: the body is not one JSON-RPC message', { code: INVALID_REQUEST });
     }
     if (isJSONRPCRequest(message)) {
@@ -36,7 +47,10 @@ class SseSession extends SSEServerTransport {
         throw new Rejection(400, 'Invalid Request: a running call has this id', { code: INVALID_REQUEST });
       }
       this.running.set(message.id, this.calls.take(this.caller));
-    } else if (isSpecType.CancelledNotification(message)) this.finish(message.params.requestId);
+    } else if (isJSONRPCNotification(message) && message.method === 'notifications/cancelled') {
+      const id = message.params?.requestId;
+      if (typeof id === 'string' || typeof id === 'number') this.finish(id);
+    }
     await this.handlePostMessage(request, response, message);
   }
 
