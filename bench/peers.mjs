@@ -1,8 +1,9 @@
 // The servers that kubegate is compared with. They are only ever run, as black boxes.
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { buildSync } from 'esbuild';
 
 const FOLDER = fileURLToPath(new URL('../.cache/peers', import.meta.url));
 const KUBEGATE = fileURLToPath(new URL('../dist/index.js', import.meta.url));
@@ -37,3 +38,23 @@ export const SERVERS = {
     list: (namespace) => ['pods_list_in_namespace', { namespace }],
   },
 };
+
+/** Not a peer, but the measure of what kubegate's own layers cost. It is bundled as kubegate is. */
+export function floorServer() {
+  const outdir = path.join(FOLDER, 'floor');
+  rmSync(outdir, { recursive: true, force: true });
+  buildSync({
+    entryPoints: [fileURLToPath(new URL('floor-server.mjs', import.meta.url))],
+    outdir,
+    outExtension: { '.js': '.mjs' },
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'node',
+    alias: {
+      '@modelcontextprotocol/server/_shims': fileURLToPath(new URL('../scripts/sdk-shims.mjs', import.meta.url)),
+    },
+    banner: { js: 'globalThis.__zod_globalConfig = { jitless: true };' },
+  });
+  return { command: [process.execPath, path.join(outdir, 'floor-server.mjs')], ...kubectlCalls };
+}

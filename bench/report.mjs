@@ -1,7 +1,7 @@
 import { cpus, totalmem } from 'node:os';
 import { applyReport } from './apply.mjs';
 import { badReleaseReport } from './bad-release.mjs';
-import { kb, list, mib, ms, number, table } from './format.mjs';
+import { kb, list, mib, ms, number, table, times } from './format.mjs';
 import { helmReport } from './helm.mjs';
 import { inputReport } from './input.mjs';
 import { largeChartReport } from './large-chart.mjs';
@@ -34,6 +34,8 @@ function sizeRow(name, results, spell) {
   return [name, ...Object.keys(LABELS).map((server) => spell(results[server])), '', ratio];
 }
 
+const floorOf = ({ floor, go }) => (floor.failure ? 'unknown' : times(floor.ms / go.ms));
+
 /** Each section's results as Markdown. */
 export const REPORTS = {
   comparison: (results) =>
@@ -47,7 +49,9 @@ export const REPORTS = {
       timeRow('list 1,000 pods, all pages', results.everyPage, 'go'),
       sizeRow('peak memory, with children that stay', results.memory, mib),
       sizeRow('tool list', results.toolList, kb),
-    )}`,
+    )}
+
+The [floor](../bench/floor-server.mjs) is ${floorOf(results.get)} Go for the get, and ${floorOf(results.listFew)} for the list of 20.`,
 
   masking: maskingReport,
   release: badReleaseReport,

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { SERVERS } from './peers.mjs';
+import { floorServer, SERVERS } from './peers.mjs';
 import { interleaved, median, Session, timed } from './session.mjs';
 import { podName, until } from './stage.mjs';
 
@@ -44,13 +44,15 @@ export async function compare(stage, { few, many }) {
 
   const sessions = {};
   const closeAll = () => Promise.all(Object.values(sessions).map((session) => session.close()));
-  const race = (rounds, call, apiPath) =>
+  const race = (rounds, call, apiPath, floor) =>
     interleaved(rounds, {
+      ...(floor && { floor: () => floor.call(...call(kubegate)) }),
       ...forEachServer((server, name) => () => sessions[name].call(...call(server))),
       api: () => stage.api(apiPath),
     });
   const pods = (namespace) => `/api/v1/namespaces/${namespace}/pods`;
-  const getOne = (rounds) => race(rounds, (server) => server.get(few, podName(0)), `${pods(few)}/${podName(0)}`);
+  const getOne = (rounds, floor) =>
+    race(rounds, (server) => server.get(few, podName(0)), `${pods(few)}/${podName(0)}`, floor);
 
   const firstReads = [];
   for (let round = 0; round < 9; round++) {
@@ -60,8 +62,10 @@ export async function compare(stage, { few, many }) {
     firstReads.push(await getOne(1));
   }
   const firstRead = forEachServer((_, name) => ({ ms: median(firstReads.map((each) => each[name].ms)) }));
-  const get = await getOne(200);
-  const listFew = await race(100, (server) => server.list(few), pods(few));
+  const floor = await Session.start(floorServer(), stage.env);
+  const get = await getOne(200, floor);
+  const listFew = await race(100, (server) => server.list(few), pods(few), floor);
+  await floor.close();
   const listMany = await race(15, (server) => server.list(many), pods(many));
   const everyPage = await interleaved(9, {
     kubegate: () => allPages(sessions.kubegate, many),

@@ -39,6 +39,7 @@ export class Session {
   }
 
   request(method, params) {
+    if (this.child.exitCode !== null) throw new Error('The server ended.');
     const id = ++this.#lastId;
     this.#send({ id, method, params });
     return new Promise((resolve) => this.#waiting.set(id, resolve));

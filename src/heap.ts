@@ -11,7 +11,7 @@ const QUICK = [
   '--no-turbo-inlining',
 ].join(' ');
 /** Young garbage is swept early: while a call waits for the cluster, and seldom in the middle of its work. */
-const SMALL = '--optimize-for-size --heap-growing-percent=0 --minor-gc-task-trigger=30';
+const SMALL = '--optimize-for-size --heap-growing-percent=0 --minor-gc-task-trigger=50';
 const ROOMY = '--no-optimize-for-size --heap-growing-percent=40 --minor-gc-task-trigger=80';
 
 let isSmall = false;

@@ -23,7 +23,7 @@ const widget = (name) => ({
 
 function addedTo(url) {
   if (url.includes('/customresourcedefinitions?')) {
-    return ADDED.map((name) => ({ metadata: { name: `${name}.added.example` } }));
+    return ADDED.map((name) => ({ cells: [`${name}.added.example`], metadata: { name: `${name}.added.example` } }));
   }
   const resources = ADDED.map((resource) => ({
     resource,
@@ -44,7 +44,8 @@ async function relay(request, response) {
   if (!added) return answer.pipe(response.writeHead(answer.statusCode, answer.headers));
   const list = JSON.parse(await text(answer));
   response.setHeader('content-type', answer.headers['content-type']);
-  return response.end(JSON.stringify({ ...list, items: [...list.items, ...added] }));
+  const key = list.kind === 'Table' ? 'rows' : 'items';
+  return response.end(JSON.stringify({ ...list, [key]: [...list[key], ...added] }));
 }
 
 /** The reply, and how often the real kind was listed for it. */
@@ -89,4 +90,11 @@ test('a preview reads every kind, and after a write so does what_changed', async
   const { reply } = await counted('what_changed');
   expect(reply).toContain('second');
   expect(reply).not.toMatch(SKIPPED);
+});
+
+test('of the definitions and the other namespaces, a diagnosis reads only the names', async () => {
+  await counted('diagnose');
+  const lists = asked.filter((url) => /\/(namespaces|customresourcedefinitions)\?/.test(url));
+  expect(lists).toContainEqual(expect.stringMatching(/customresourcedefinitions\?.*includeObject=None/));
+  expect(lists).toContainEqual(expect.stringMatching(/namespaces\?.*includeObject=None/));
 });
