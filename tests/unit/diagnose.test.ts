@@ -87,6 +87,35 @@ describe('rules', () => {
   const spec = { nodeName: 'node', restartPolicy: 'Always', containers: [{ name: 'app' }] };
 
   test.each([
+    [10_249, 'WARNING'],
+    [9153, 'CRITICAL'],
+  ])('a workload with a similar label is taken for the meant one only if it may serve port %d', (port, severity) => {
+    const labels = { 'k8s-app': 'kube-dns' };
+    const containers = [{ name: 'dns', ports: [{ containerPort: 9153 }] }];
+    const template = { metadata: { labels }, spec: { containers } };
+    const found = verdicts(
+      made('Service', 900, { spec: { selector: { 'k8s-app': 'kube-proxy' }, ports: [{ port }] } }),
+      made('Deployment', 900, { spec: { replicas: 0, selector: { matchLabels: labels }, template } }),
+    );
+    expect(found).toContain(`${severity} its selector k8s-app=kube-proxy matches no pod`);
+  });
+
+  test.each([
+    ['dial tcp: connection refused', /^Restore the nodes' access/],
+    ['manifest unknown', /^Check the name and the tag/],
+  ])('the advice on a pull that fails with "%s" fits its cause', (message, advice) => {
+    const containerStatuses = [{ name: 'app', state: { waiting: { reason: 'ErrImagePull', message } } }];
+    const containers = [{ name: 'app', image: 'registry.example/app:1' }];
+    const pod = made('Pod', 900, { spec: { ...spec, containers }, status: { phase: 'Pending', containerStatuses } });
+    const snapshot = new Snapshot({ time: ago(0), objects: [pod], isComplete: () => true });
+    const findings = runChecks(
+      snapshot,
+      RULES.map(({ check }) => check),
+    ).flat();
+    expect(findings.map(({ fix }) => fix.advice)).toEqual([expect.stringMatching(advice)]);
+  });
+
+  test.each([
     [
       'disk',
       { name: 'persistentvolumeclaim', namespace: 'shop', uid: 'former' },

@@ -40,7 +40,8 @@ async function perform<Options extends ReleaseOptions>(
 ): Promise<string> {
   const { request, settings } = call;
   request.allowSeconds(PREPARATION_SECONDS);
-  request.progress(`Planning the change of ${options.name}`);
+  // A step's progress is told by its change, whose write may have begun.
+  if (!request.step) request.progress(`Planning the change of ${options.name}`);
   const replan = (): Promise<SealedPlan> => planner(planningFor(call), options);
   const plan = await replan();
   const waits = 1 + WAITS_PER_HOOK * plan.hooks.length;

@@ -10,7 +10,7 @@ import { podSelectorOf, templateOf } from '../../../../model/workloads.ts';
 import { type Fault, someOf, titleOf } from '../../finding.ts';
 import { patch, replaceValues } from '../../fix.ts';
 import { onlyOne } from '../../near-names.ts';
-import { declaredPorts, lastingContainers, mentionsPort, targetPortsOf } from './ports.ts';
+import { declaredPorts, lastingContainers, mayListenOn, mentionsPort, targetPortsOf } from './ports.ts';
 
 /** Labels that differ from one revision or pod to the next. */
 const PASSING_LABELS = /(template-hash|revision-hash|pod-name|pod-index|template-generation|version|chart)$/;
@@ -35,15 +35,19 @@ function nearestMatch(
 ): { object: KubeObject; isTied: boolean } | undefined {
   const telling = Object.entries(wanted).filter(([key]) => !RELEASE_LABELS.test(key));
   const entries = telling.length > 0 ? telling : Object.entries(wanted);
+  const ports = targetPortsOf(service);
   const [best, second] = snapshot
     .beside(service, 'Deployment', 'StatefulSet', 'DaemonSet', 'Pod')
     .filter((object) => object.kind !== 'Pod' || (isLive(object) && !snapshot.controllerOf(object)))
     .map((object) => {
       const labels = labelsOf(templateOf(object));
+      const isNamesake = nameOf(object) === nameOf(service);
+      // A similar label alone proves little: kube-proxy resembles kube-dns.
+      const mayServe = isNamesake || ports.length === 0 || ports.some((port) => mayListenOn(templateOf(object), port));
       const closeness = ([key, value]: [string, string]): number =>
-        Object.values(labels).includes(value) ? 1 : resemblance(value, labels[key] ?? '');
+        Object.values(labels).includes(value) ? 1 : mayServe ? resemblance(value, labels[key] ?? '') : 0;
       const score = entries.reduce((sum, entry) => sum + closeness(entry), 0) / entries.length;
-      return { object, score: score + (nameOf(object) === nameOf(service) ? 0.5 : 0) };
+      return { object, score: score + (isNamesake ? 0.5 : 0) };
     })
     .sort((a, b) => b.score - a.score);
   return best && best.score >= 0.5 ? { object: best.object, isTied: best.score === second?.score } : undefined;

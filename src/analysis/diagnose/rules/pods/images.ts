@@ -29,14 +29,16 @@ export function imageFault({ snapshot, pod, workload, container, who }: Containe
   const reason = firstMatch(`${state} ${message.replaceAll(image, '')}`, REASONS);
   const lost = snapshot.missing(pullSecretsOf(pod));
   const reasons = [reason, ...lost.map(({ name }) => `its imagePullSecret ${name} does not exist`)].filter(Boolean);
+  const isRegistryWide = REGISTRY_FAILURES.test(message.replaceAll(image, ''));
   const setImage = patchContainer(
-    'Check the name and the tag of its image, and correct them',
+    isRegistryWide
+      ? "Restore the nodes' access to the registry, or take the image from another"
+      : 'Check the name and the tag of its image, and correct them',
     workload,
     container.name,
     { image: '<image>' },
   );
   const [secret] = lost;
-  const isRegistryWide = REGISTRY_FAILURES.test(message.replaceAll(image, ''));
   return {
     severity: 'CRITICAL',
     cause: `${who} cannot pull image ${image}${reasons.length > 0 ? `: ${reasons.join('; ')}` : ''}`,
