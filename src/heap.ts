@@ -12,7 +12,7 @@ const QUICK = [
 ].join(' ');
 /** Young garbage is swept early: while a call waits for the cluster, and seldom in the middle of its work. */
 const SMALL = '--optimize-for-size --heap-growing-percent=0 --minor-gc-task-trigger=50';
-const ROOMY = '--no-optimize-for-size --heap-growing-percent=40 --minor-gc-task-trigger=80';
+const ROOMY = '--no-optimize-for-size --heap-growing-percent=80 --minor-gc-task-trigger=80';
 
 let isSmall = false;
 let heavyCalls = 0;
@@ -23,7 +23,7 @@ export function keepHeapSmall(): void {
   setFlagsFromString(`${QUICK} ${SMALL}`);
 }
 
-/** For a call to many clusters. It takes about 10 MiB more, and a fifth less time. */
+/** For a call to many clusters. It trades about 20 MiB for fewer full collections. */
 export async function withRoomyHeap<T>(work: () => Promise<T>): Promise<T> {
   if (!isSmall) return work();
   if (heavyCalls++ === 0) setFlagsFromString(ROOMY);

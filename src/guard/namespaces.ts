@@ -32,7 +32,7 @@ export async function allowedNamespaces(call: Call): Promise<string[]> {
   if (literal.length === patterns.length) return [...new Set(literal)].sort();
 
   const type = await call.types.one('namespaces');
-  const listed = await storedList(call, { type }, { namesOnly: true }).catch(ignoring('Forbidden'));
+  const listed = await storedList(call, { type }, { metadataOnly: true }).catch(ignoring('Forbidden'));
   const names = [...new Set(listed?.map(nameOf) ?? [...literal, call.namespace])]
     .filter((name) => matchesAnyCase(patterns, name))
     .sort();

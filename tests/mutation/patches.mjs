@@ -64,7 +64,7 @@ export const PATCHES = {
   'guard/read.ts': [
     ['a read is not authorized', '  call.gate.authorize(actions);', '', 'facade'],
     ['an object is not masked', 'return maskObject(call, object)', 'return object', 'guard'],
-    ['a list is not masked', 'await maskObject(call, entry.object)', 'entry.object', 'guard'],
+    ['a list is not masked', 'await maskEntries(call, entries);', '', 'guard'],
     ['a list shows what the policy hides', 'gate.allows(reading(entry))', 'true', 'guard'],
     ['a list tells of other namespaces', 'chunk.entries.filter(isInScope)', 'chunk.entries', 'guard'],
     ["Prometheus's answer is not masked", 'call.masker.value(await client.askP', '(await client.askP', 'guard'],
