@@ -13,6 +13,14 @@ const NEVER_EXAMINED =
 
 export type ExaminedKinds = { examined?: string[]; notExamined?: string };
 
+/** Where the lists failed, the Namespace itself tells nothing of what is in it. */
+function sawNothing(
+  { inventory, focus }: Pick<Examination, 'inventory' | 'focus'>,
+  findings: readonly Finding[],
+): boolean {
+  return findings.length === 0 && [...focus].every(({ kind }) => inventory.hasFailures && kind === 'Namespace');
+}
+
 export function summarize(
   { inventory, focus }: Examination,
   shown: readonly Finding[],
@@ -22,7 +30,7 @@ export function summarize(
 ): string {
   const warning = inventory.hasFailures ? 'Incomplete: some reads failed, as listed below. ' : '';
   const isPartial = inventory.notChecked.length > 0;
-  if (focus.size === 0) {
+  if (sawNothing({ inventory, focus }, shown)) {
     return `${warning}${inventory.hasFailures ? 'Nothing could be examined' : 'Nothing to examine'} ${where}.`;
   }
   const counts = SEVERITIES.flatMap((severity) => {
@@ -44,7 +52,7 @@ export function summarize(
 
 /** Beside an alarm it names only the logs and the like, so that the reader does not fetch them again. */
 export function coverageOf({ inventory, focus }: Examination, findings: readonly Finding[]): ExaminedKinds {
-  if (focus.size === 0) return {};
+  if (sawNothing({ inventory, focus }, findings)) return {};
   if (findings.some(isAlarm)) return inventory.examined.length > 0 ? { examined: inventory.examined } : {};
   const kinds = [...groupBy(focus, ({ kind }) => kind)]
     .sort(([, a], [, b]) => b.length - a.length)
