@@ -74,6 +74,7 @@ export function realBackend(
     client(scope) {
       const plugin = pluginOf(kubeconfig.read(), scope.connection.context);
       if (plugin) checkPlugin(plugin, programs, environment);
+      // A key after a spread would give each call's link a hidden class of its own, which is slow.
       return clusterClient(Object.assign({ hasPlugin: Boolean(plugin) }, shared, scope));
     },
     download: (url, limits) => download(url, limits, environment),

@@ -193,10 +193,13 @@ export class Collector {
     ]);
     for (const each of names.objects) this.namespaces.add(nameOf(each));
     // A role may grant list without get.
-    const isListOnly = !own && this.namespaces.has(name);
-    const listed = isListOnly ? await inventory.list('Namespace', undefined, { enough: name }) : names;
-    if (!listed.complete) this.unmet.add(JSON.stringify(NAMESPACES));
-    return isListOnly ? listed.objects : typeof own === 'object' ? [own] : [];
+    if (!own && this.namespaces.has(name)) {
+      const { objects, complete } = await inventory.list('Namespace', undefined, { enough: name });
+      if (!complete) this.unmet.add(JSON.stringify(NAMESPACES));
+      return objects;
+    }
+    if (!names.complete) this.unmet.add(JSON.stringify(NAMESPACES));
+    return own && own !== MISSING ? [own] : [];
   }
 
   /** Asks for each object that no list showed, since a list may have left it out without saying so. */

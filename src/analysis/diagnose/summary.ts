@@ -18,7 +18,8 @@ function sawNothing(
   { inventory, focus }: Pick<Examination, 'inventory' | 'focus'>,
   findings: readonly Finding[],
 ): boolean {
-  return findings.length === 0 && [...focus].every(({ kind }) => inventory.hasFailures && kind === 'Namespace');
+  if (findings.length > 0) return false;
+  return inventory.hasFailures ? [...focus].every(({ kind }) => kind === 'Namespace') : focus.size === 0;
 }
 
 export function summarize(
